@@ -1,0 +1,86 @@
+"""Creates and removes a lab's containers, network and shared volume."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from . import ssh
+from .engine import Engine
+from .process import run
+from .settings import Lab
+
+_LABEL = "fxstack.lab"
+
+# Takes the controller's key on stdin, waits for the boot to end and prints the host key.
+_ENROL = """
+cat > /etc/ssh/lab_authorized_keys
+chmod 644 /etc/ssh/lab_authorized_keys
+chmod 1777 /shared
+for _ in $(seq 600); do
+    if systemctl --quiet is-active multi-user.target 2> /dev/null; then
+        systemctl status sshd >&2 && exec cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub
+        exit 1
+    fi
+    sleep 0.1
+done
+echo 'systemd did not finish booting' >&2
+systemctl list-jobs >&2
+exit 1
+"""
+
+
+def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str]) -> None:
+    """Replace the lab with fresh nodes, and return once root can log in to each."""
+    _remove_nodes(lab, engine)
+    key = ssh.public_key(lab)
+    if not engine.has("network", lab.name):
+        engine("network", "create", lab.name)
+    engine("volume", "create", lab.name)
+    # One by one: podman's DNS server can miss a container that joins while it starts.
+    for node in nodes:
+        _start(lab, engine, image, node)
+
+    def enrol(node: str) -> str:
+        return engine("exec", "--interactive", lab.container(node), "sh", "-c", _ENROL, stdin=key).strip()
+
+    def log_in(node: str) -> None:
+        run("ssh", "-F", ssh.config_path(lab), "-o", "ConnectTimeout=20", node, "true")
+
+    with ThreadPoolExecutor() as pool:
+        ssh.remember(lab, dict(zip(nodes, pool.map(enrol, nodes), strict=True)))
+        list(pool.map(log_in, nodes))
+
+
+def down(lab: Lab, engine: Engine) -> None:
+    _remove_nodes(lab, engine)
+    if engine.has("network", lab.name):
+        engine("network", "rm", lab.name)
+
+
+def _start(lab: Lab, engine: Engine, image: str, node: str) -> None:
+    engine(
+        "run",
+        "--detach",
+        f"--name={lab.container(node)}",
+        f"--label={_LABEL}={lab.number}",
+        f"--hostname={node}",
+        f"--network={lab.name}",
+        f"--network-alias={node}",
+        f"--publish=127.0.0.1:{lab.port(node)}:22",
+        f"--volume={lab.name}:/shared",
+        "--shm-size=1g",
+        "--cap-add=NET_ADMIN",  # firewalld, in the node's own network namespace
+        "--cap-add=NET_RAW",
+        "--cap-add=AUDIT_WRITE",  # sshd and sudo
+        "--cap-add=SYS_CHROOT",  # sshd
+        *engine.systemd_options,
+        image,
+    )
+
+
+def _remove_nodes(lab: Lab, engine: Engine) -> None:
+    ssh.forget(lab)
+    containers = engine("ps", "--all", "--quiet", f"--filter=label={_LABEL}={lab.number}").split()
+    if containers:
+        engine("rm", *engine.removal_options, *containers)
+    if engine.has("volume", lab.name):
+        engine("volume", "rm", lab.name)

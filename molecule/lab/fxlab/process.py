@@ -1,0 +1,30 @@
+"""Runs the programs that the lab is made with."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+
+class LabError(Exception):
+    """The lab could not do as asked; the message says why."""
+
+
+def require(program: str, remedy: str) -> None:
+    if shutil.which(program) is None:
+        raise LabError(f"{program} is not installed: {remedy}")
+
+
+def run(*argv: str | Path, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
+    """Return a command's output. A failure carries the end of what it printed."""
+    done = subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True, check=False)
+    if done.returncode:
+        tail = "\n".join(done.stdout.splitlines()[-30:] + done.stderr.splitlines()[-30:])
+        raise LabError(f"`{shlex.join(map(str, argv))}` exited with {done.returncode}:\n{tail}")
+    return done.stdout
+
+
+def progress(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,37 @@
+"""A pytest plugin that points testinfra at the running lab. Every scenario loads it."""
+
+from typing import Protocol
+
+import pytest
+import testinfra
+from testinfra.host import Host
+
+from fxlab import ssh
+from fxlab.settings import Lab
+
+
+class Connect(Protocol):
+    def __call__(self, name: str, user: str = "root") -> Host: ...
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Run a test that takes `host` on every node, unless its module sets `testinfra_hosts`."""
+    if "host" in metafunc.fixturenames and not hasattr(metafunc.module, "testinfra_hosts"):
+        nodes = ssh.running_nodes(Lab.from_environment())
+        if not nodes:  # An empty list would skip every test, and pass.
+            pytest.fail("the lab is down: run `molecule converge` first", pytrace=False)
+        metafunc.module.testinfra_hosts = nodes
+
+
+@pytest.fixture(scope="session")
+def node() -> Connect:
+    """`node("cn1", user="alice")` is that user's own SSH login on that node."""
+    lab = Lab.from_environment()
+
+    def connect(name: str, user: str = "root") -> Host:
+        if name not in ssh.running_nodes(lab):
+            pytest.fail(f"{name} is not up: list it under `platforms` in molecule.yml", pytrace=False)
+        return testinfra.get_host(f"ssh://{user}@{name}", ssh_config=str(ssh.config_path(lab)))
+
+    return connect
