@@ -1,0 +1,5 @@
+import sys
+
+from fxstack.cli import main
+
+sys.exit(main())

@@ -1,0 +1,90 @@
+"""What a step knows: its host, the settings, and what earlier steps found on any host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Callable
+
+from fxstack import _stack
+from fxstack._artifacts import Store
+from fxstack._deploy import remote
+from fxstack._errors import FxstackError
+from fxstack._files import Json
+from fxstack._node.prefix import Prefix
+from fxstack._proxy import Proxy
+
+
+class NotReadyError(FxstackError):
+    """The toolchain is incomplete. In check mode that is expected, as no package was installed."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    live: list[str]  # in this play, and neither failed nor unreachable
+    lost: list[str]
+    inventory: list[str]
+    compute: list[str]
+    recall: Callable[[str, str], Json]  # (host, name): what a task registered as __fxstack_NAME, or {}
+
+
+@dataclass
+class Context:
+    host: str
+    connection: remote.Connection
+    settings: Json
+    cluster: Cluster
+    check: bool = False
+    ansible_needs_python: tuple[int, ...] = (3, 6)
+    is_controller: bool = False
+
+    def recall(self, name: str, host: str = "") -> Json:
+        return self.cluster.recall(host or self.host, name)
+
+    @cached_property
+    def facts(self) -> Json:
+        return dict(self.recall("probe")["facts"])
+
+    @cached_property
+    def platform(self) -> Json:
+        """The plan for this host's architecture."""
+        return dict(self.recall("plan")["platforms"][self.facts["arch"]])
+
+    def require_toolchain(self) -> None:
+        if self.platform["conflicts"]:
+            raise FxstackError("\n".join(self.platform["conflicts"]))
+        if self.platform["unready"]:
+            raise NotReadyError("\n".join(self.platform["unready"]))
+
+    @cached_property
+    def stack(self) -> _stack.Stack:
+        return _stack.find(self.settings["stack"])
+
+    @cached_property
+    def proxy(self) -> Proxy:
+        return Proxy.from_setting(self.settings["proxy"])
+
+    @property
+    def cache(self) -> Store:
+        return Store(Path(self.settings["cache_dir"]).expanduser().resolve())
+
+    @property
+    def prefix(self) -> Prefix:
+        """The node's layout, for its paths only."""
+        return Prefix(Path(self.facts["paths"]["prefix"]["path"]), self.facts["arch"])
+
+    @property
+    def is_builder(self) -> bool:
+        return bool(self.platform["builder"] == self.host)
+
+    @property
+    def can_write(self) -> bool:
+        return bool(self.facts["paths"]["prefix"]["writable"])
+
+    def call(self, step: str, /, **arguments: object) -> Any:
+        return remote.call(self.connection, str(self.prefix.root), self.facts["arch"], step, **arguments)
+
+    def is_writer(self) -> bool:
+        """Whether this host writes its prefix in this run. Asking writes, so ask only with work to do."""
+        return self.can_write and self.call("shipping.elect", run=self.recall("plan")["run"], host=self.host)

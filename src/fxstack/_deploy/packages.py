@@ -1,0 +1,157 @@
+"""Which OS packages a node lacks, and the settings under which they are installed."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from fxstack import _toolchain
+from fxstack._deploy.context import Context
+from fxstack._errors import FxstackError
+from fxstack._files import Json
+from fxstack._node.cpython import NEEDED_MODULES
+
+_VENDOR_RPMS = (
+    "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
+)
+_NAMES = {
+    "el": {
+        "base": [*_VENDOR_RPMS.split(), "openssh-clients"],
+        "mpi": ["openmpi", "openmpi-devel"],
+        "python-build": list(NEEDED_MODULES.values()),
+    },
+    "debian": {
+        "base": ["make", "git", "patch", "openssh-client"],
+        "mpi": ["openmpi-bin", "libopenmpi-dev"],
+        "python-build": [
+            "libssl-dev",
+            "zlib1g-dev",
+            "libffi-dev",
+            "libbz2-dev",
+            "liblzma-dev",
+            "libsqlite3-dev",
+        ],
+    },
+}
+_TOOLSETS = (12, 11, 13, 14, 15)  # 12 first: it is the one that the lab builds with
+_EL9_GCC = 11
+_PYTHON_RPMS: dict[tuple[int, ...], str] = {
+    (3, 11): "python3.11",
+    (3, 12): "python3.12",
+    (3, 9): "python39",
+    (3, 8): "python38",
+}
+
+
+def survey(context: Context, reuse: bool = False) -> Json:
+    if reuse:
+        return context.recall("packages")
+    facts = context.facts
+    family = facts["os"]["family"]
+    can_install = facts["root"] and context.settings["install_packages"] and family in _NAMES
+    result: Json = {"can_install": can_install, "missing": [], "purposes": [], "ansible_package": ""}
+    if family not in _NAMES:
+        return result
+    offered: set[str] = set()
+
+    def everything(name: str) -> bool:
+        offered.add(name)
+        return True
+
+    def nothing(name: str) -> bool:
+        offered.add(name)
+        return False
+
+    # The two extremes name between them every package that could be wanted.
+    extremes = [wanted(context, everything), wanted(context, nothing)]
+    names = sorted({name for choice in extremes for group in choice.values() for name in group} | offered)
+    absent = context.call("packages.missing", family=family, names=names)
+    chosen = extremes[0]
+    if can_install and any(name in absent for group in chosen.values() for name in group):
+        result.update(_query(context, sorted({*absent, *_PYTHON_RPMS.values()})))
+        available = result.pop("available")
+        chosen = wanted(context, lambda name: name in available or name not in absent)
+        if family == "el" and not (result["dead_repositories"] or result["error"]):
+            result["ansible_package"] = _python_for_ansible(context, available)
+            lacking = {name for group in chosen.values() for name in group if name in absent}
+            result["unavailable"] = sorted(lacking - set(available))
+    result["purposes"] = [purpose for purpose, group in chosen.items() if set(group) & set(absent)]
+    result["missing"] = sorted({name for group in chosen.values() for name in group if name in absent})
+    return result
+
+
+def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:
+    """Package names by purpose, given which names the repositories have."""
+    facts, settings, stack = context.facts, context.settings, context.stack
+    family = facts["os"]["family"]
+    chosen = {"base": _NAMES[family]["base"]}
+    if settings["mpi"] in ("auto", "openmpi") and not settings["mpi_root"]:
+        chosen["mpi"] = [] if _toolchain.mpi(facts, settings["mpi"]) else _NAMES[family]["mpi"]
+    if context.is_builder and not settings["compiler"] and not _toolchain.compiler(facts, stack.gcc_minimum):
+        options = [f"gcc-toolset-{number}-gcc-c++" for number in _TOOLSETS if number >= stack.gcc_minimum]
+        if family == "debian":
+            options = ["g++"]
+        elif facts["os"]["major"] == "9" and stack.gcc_minimum <= _EL9_GCC:
+            options = ["gcc-c++"]
+        chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
+    built = any(name.startswith(stack.python + ".") for name in facts["install"]["pythons"])
+    if not settings["python"] and not built and not _toolchain.python(facts, stack.python):
+        name = f"python{stack.python}"
+        name = _PYTHON_RPMS.get(_toolchain.numbers(stack.python)[:2], name) if family == "el" else name
+        if exists(name):
+            chosen["python"] = [name]
+        elif context.is_builder:
+            chosen["python-build"] = _NAMES[family]["python-build"]
+    return chosen
+
+
+def _query(context: Context, names: list[str]) -> Json:
+    if context.facts["os"]["family"] == "debian":
+        return {"available": context.call("packages.query_apt", names=names)}
+    return dict(context.call("packages.query_dnf", names=names, sources=_sources(context)))
+
+
+def _sources(context: Context) -> Json:
+    return {
+        "proxy": context.proxy._asdict(),
+        "repositories": context.settings["dnf_repositories"],
+        "gpg_keys": context.settings["dnf_gpg_keys"],
+    }
+
+
+def _interpreter(context: Context) -> str:
+    """A Python on the node that this ansible-core can run its modules with."""
+    usable = [
+        p
+        for p in context.facts["pythons"]
+        if _toolchain.numbers(p["version"]) >= context.ansible_needs_python
+    ]
+    return str(usable[0]["path"]) if usable else ""
+
+
+def _python_for_ansible(context: Context, available: list[str]) -> str:
+    options = [name for version, name in _PYTHON_RPMS.items() if version >= context.ansible_needs_python]
+    return "" if _interpreter(context) else next((name for name in options if name in available), "")
+
+
+def configure(context: Context) -> Json:
+    """Write this run's dnf or apt settings, and say which Python the package module is to use."""
+    surveyed, interpreter = context.recall("packages"), _interpreter(context)
+    if surveyed.get("dead_repositories") or surveyed.get("error"):
+        raise FxstackError("dnf cannot read its repositories. preflight.yml gives the cause and the fix.")
+    for version, name in _PYTHON_RPMS.items():
+        if name == surveyed["ansible_package"]:
+            interpreter = "/usr/bin/python{}.{}".format(*version)
+    if not interpreter:
+        raise FxstackError(
+            "This ansible-core needs Python {}.{} on nodes, and no repository has one. "
+            "Use ansible-core 2.16.".format(*context.ansible_needs_python)
+        )
+    return {
+        "interpreter": interpreter,
+        **context.call("packages.write_configuration", sources=_sources(context)),
+    }
+
+
+def unconfigure(context: Context) -> Json:
+    context.call("packages.delete_configuration", folder=context.recall("package_settings").get("folder", ""))
+    return {}

@@ -1,0 +1,113 @@
+"""From the probes of one architecture: who builds, with what, and the name of the release."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Callable
+
+from fxstack import _hosts, _lock, _stack, _toolchain
+from fxstack._deploy import remote
+from fxstack._files import Json, fingerprint, sha256_of
+from fxstack._node.prefix import Prefix
+
+_SAME_EVERYWHERE: dict[str, Callable[[Json], str]] = {
+    "fxstack_prefix": lambda probe: probe["facts"]["paths"]["prefix"]["path"],
+    "fxstack_stack": lambda probe: probe["stack"],
+    "operating system": lambda probe: _system(probe["facts"]),
+}
+
+
+def plan(probes: dict[str, Json]) -> Json:
+    builder = min(probes, key=lambda h: (not probes[h]["wants_to_build"], not _writes(probes[h])))
+    facts, stack = probes[builder]["facts"], _stack.find(probes[builder]["stack"])
+    platform: Json = {
+        "hosts": list(probes),
+        "builder": builder,
+        "conflicts": [
+            text for what, read in _SAME_EVERYWHERE.items() for text in _differences(probes, what, read)
+        ],
+        "unready": [],
+        "release": None,
+        "pending": True,
+    }
+    compiler = _toolchain.compiler(facts, stack.gcc_minimum)
+    if facts["arch"] not in stack.platforms:
+        platform["conflicts"].append(f"{stack.name} is not for {facts['arch']}. Take those hosts out.")
+    elif not compiler:
+        platform["unready"].append(f"{builder} has no GCC {stack.gcc_minimum} or later. Run preflight.yml.")
+    else:
+        platform["unready"] = _toolchain_problems(probes, builder, stack)
+        platform.update(_identify(stack, facts, compiler, _toolchain.mpi(facts, probes[builder]["mpi"])))
+        installs = [probe["facts"]["install"] for probe in probes.values()]
+        platform["pending"] = any(platform["release"] not in install["releases"] for install in installs)
+        built = platform["python"].get("built")
+        platform["python_pending"] = bool(built) and any(
+            built not in install["pythons"] for install in installs
+        )
+    return platform
+
+
+def _writes(probe: Json) -> bool:
+    return bool(probe["facts"]["paths"]["prefix"]["writable"])
+
+
+def _system(facts: Json) -> str:
+    """Rebuilds of RHEL run each other's binaries."""
+    system = facts["os"]
+    return f"{'el' if system['family'] == 'el' else system['id']}{system['major']}"
+
+
+def _differences(probes: dict[str, Json], what: str, read: Callable[[Json], str]) -> list[str]:
+    hosts: dict[str, list[str]] = {}
+    for host, probe in probes.items():
+        hosts.setdefault(read(probe), []).append(host)
+    if len(hosts) == 1:
+        return []
+    sides = "; ".join(f"{value} on {_hosts.abbreviate(names)}" for value, names in hosts.items())
+    return [f"Hosts of one architecture share a build, but differ in {what}: {sides}."]
+
+
+def _toolchain_problems(probes: dict[str, Json], builder: str, stack: _stack.Stack) -> list[str]:
+    def mpi(probe: Json) -> str:
+        return _toolchain.describe_mpi(_toolchain.mpi(probe["facts"], probe["mpi"]))
+
+    def python(probe: Json) -> str:
+        return str((_toolchain.python(probe["facts"], stack.python) or {"path": "none"})["path"])
+
+    problems = _differences(probes, "MPI", mpi)
+    first = probes[builder]
+    if python(first) != "none":
+        problems += _differences(probes, f"Python {stack.python}", python)
+    elif first["adopts_python"]:
+        problems.append(f"fxstack_python is not a Python {stack.python} on {builder}. Run preflight.yml.")
+    if first["needs_mpi"] and not _toolchain.mpi(first["facts"], first["mpi"]):
+        problems.append(f"{builder} lacks the MPI that the settings name. Run preflight.yml.")
+    return problems
+
+
+def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None) -> Json:
+    """Each ID is a hash of all that goes into the thing, the code that builds it included."""
+    arch = facts["arch"]
+    lock = _lock.read(stack, arch)
+    machine = [arch, _system(facts), compiler]
+    python = _toolchain.python(facts, stack.python)
+    if not python:
+        source = stack.python_source
+        name = f"{source.version}-{fingerprint([source.sha256, machine, remote.sources('_node/cpython.py')])}"
+        folder = Prefix(Path(facts["paths"]["prefix"]["path"]), arch).pythons / name
+        python = {"version": source.version, "path": f"{folder}/bin/python{stack.python}", "built": name}
+    patches = {patch.name: sha256_of(patch) for patch in stack.horovod_patches}
+    compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
+    recipe = remote.sources("_node/horovod.py")
+    horovod = fingerprint([compiled, list(patches.items()), stack.python, machine, mpi, recipe])
+    packages = [asdict(package) for package in lock.packages]
+    inputs = [packages, horovod, python, stack.environment, remote.release_sources()]
+    return {
+        "release": f"{stack.name}-{fingerprint(inputs)}",
+        "horovod_key": f"horovod-{horovod}",
+        "python": python,
+        "compiler": compiler,
+        "mpi": mpi,
+        "patches": patches,
+    }

@@ -1,0 +1,114 @@
+"""Steps that verify a release and move the whole cluster to it, or none of it."""
+
+from __future__ import annotations
+
+from fxstack import _hosts
+from fxstack._checks.model import NETWORK_FILE_SYSTEMS
+from fxstack._deploy.context import Context
+from fxstack._errors import BadInputError, FxstackError, suggest
+from fxstack._files import Json
+
+_VERIFY_SECONDS = 900  # a first import from a cold shared file system is slow
+
+
+def choose_planned(context: Context) -> Json:
+    context.require_toolchain()
+    return {"release": context.platform["release"], "rollback": False}
+
+
+def choose_earlier(context: Context) -> Json:
+    """For each architecture, the release to roll back to. All its hosts must agree and have it."""
+    wanted, chosen = context.settings["rollback_to"], {}
+    known: set[str] = set()
+    for arch, platform in context.recall("plan")["platforms"].items():
+        installs = {host: context.recall("probe", host)["facts"]["install"] for host in platform["hosts"]}
+        here = {name for install in installs.values() for name in install["releases"]}
+        known |= here
+        names = set(wanted) & here if wanted else {install["previous"] for install in installs.values()}
+        if wanted and not names:  # named only for another architecture
+            continue
+        if len(names) != 1 or None in names:
+            problem = "no earlier release" if names == {None} else "more than one release to go back to"
+            raise BadInputError(
+                f"The {arch} hosts have {problem}. "
+                f"Set fxstack_rollback_to to an installed one: {', '.join(sorted(here)) or 'there is none'}."
+            )
+        chosen[arch] = names.pop()
+        lacking = [host for host, install in installs.items() if chosen[arch] not in install["releases"]]
+        if lacking:
+            raise FxstackError(
+                f"{chosen[arch]} is not installed on {_hosts.abbreviate(lacking)}. Deploy it again."
+            )
+    for name in set(wanted) - known:
+        raise BadInputError(f"No host has a release {name}. {suggest(name, known)}")
+    return {"by_arch": chosen, "rollback": True}
+
+
+def target(context: Context) -> str | None:
+    """The release that this run makes active here; None if it leaves this host as it is."""
+    chosen = context.recall("target")
+    name: str | None = chosen.get("release") or chosen.get("by_arch", {}).get(context.facts["arch"])
+    return name
+
+
+def _moves(context: Context) -> bool:
+    return target(context) not in (None, context.facts["install"]["current"])
+
+
+def run_sample(context: Context, release: str, launch: list[str], arguments: list[str], timeout: int) -> Json:
+    shared = context.facts["paths"]["prefix"]["fs"] in NETWORK_FILE_SYSTEMS
+    user = context.facts["job_user"]["name"]
+    job = {"launch": launch, "arguments": arguments, "timeout": timeout}
+    return dict(context.call("jobs.sample", release=release, user=user, shared=shared, **job))
+
+
+def verify(context: Context) -> Json:
+    name = target(context)
+    if not name or not _moves(context) or context.check:
+        return {}
+    try:
+        return {"verified": run_sample(context, name, ["--ranks-per-node=2"], ["allreduce"], _VERIFY_SECONDS)}
+    except FxstackError as error:
+        if context.can_write:
+            context.call("releases.reject", name=name)
+        raise FxstackError(f"{name} failed verification and was not activated. {error}") from None
+
+
+def require_all_hosts(context: Context) -> Json:
+    if context.cluster.lost and not context.settings["allow_partial"]:
+        raise FxstackError(
+            f"{_hosts.abbreviate(context.cluster.lost)} failed or cannot be reached, so the other hosts keep "
+            "the release that they had. Correct that and run again, or set fxstack_allow_partial: true."
+        )
+    return {}
+
+
+def activate(context: Context) -> Json:
+    if not _moves(context) or not context.can_write:
+        return {}
+    expected, remember = context.facts["install"]["current"], not context.recall("target")["rollback"]
+    moved = context.check or context.call(
+        "releases.activate", name=target(context), expected=expected, remember=remember
+    )
+    return {"changed": moved, "moved": moved}
+
+
+def undo(context: Context) -> Json:
+    """Go back if a host was lost during activation."""
+    if not context.cluster.lost or context.settings["allow_partial"] or context.check:
+        return {}
+    if not context.recall("activation").get("moved"):
+        return {}
+    before = context.facts["install"]["current"]
+    return {
+        "changed": context.call("releases.activate", name=before, expected=target(context), remember=False)
+    }
+
+
+def prune(context: Context) -> Json:
+    if not context.can_write:
+        return {}
+    pruned = context.call(
+        "cleanup.prune", min_age_days=context.settings["prune_min_age_days"], check=context.check
+    )
+    return {"changed": bool(pruned), "pruned": pruned}

@@ -1,0 +1,68 @@
+"""Steps that look: probing a node, and planning from all the probes."""
+
+from __future__ import annotations
+
+import time
+import uuid
+
+from fxstack import _hosts, _lock
+from fxstack._deploy import platforms, remote
+from fxstack._deploy.context import Context
+from fxstack._errors import BadInputError, suggest
+from fxstack._files import Json
+
+
+def probe(context: Context, reuse: bool = False) -> Json:
+    if reuse:
+        return context.recall("probe")
+    settings, stack = context.settings, context.stack
+    for arch in stack.platforms:
+        _lock.read(stack, arch)
+    _ = context.proxy  # refuses a malformed setting now, before any change
+    name = settings["node_name"] or context.host
+    if _hosts.parse(name) != [name]:
+        raise BadInputError(f"{name!r} is not one host name. Set fxstack_node_name.")
+    wanted = {key: settings[key] for key in ("build_dir", "job_user", "python", "compiler", "mpi_root")}
+    before = time.time()
+    facts = remote.call(context.connection, settings["prefix"], "", "probe.facts", **wanted)
+    return {
+        "facts": facts,
+        "clock_skew": facts["time"] - min(max(facts["time"], before), time.time()),
+        "name": name,
+        "stack": str(stack.folder),
+        "mpi": settings["mpi"],
+        "needs_mpi": settings["mpi"] != "none" and (settings["mpi"] != "auto" or bool(settings["mpi_root"])),
+        "adopts_python": bool(settings["python"]),
+        "wants_to_build": settings["builder"],
+    }
+
+
+def plan(context: Context) -> Json:
+    trainers = _trainers(context)
+    in_jobs = [*trainers, *context.cluster.compute]
+    by_arch: dict[str, dict[str, Json]] = {}
+    for host in context.cluster.live:
+        probed = context.recall("probe", host)
+        by_arch.setdefault(probed["facts"]["arch"], {})[host] = probed
+    return {
+        "run": uuid.uuid4().hex,
+        "platforms": {
+            arch: {
+                **platforms.plan(probes),
+                "trainers": {host: probes[host]["name"] for host in trainers if host in probes},
+                "job_hosts": {host: probes[host]["name"] for host in in_jobs if host in probes},
+                "launcher": next((host for host in trainers if host in probes), ""),
+            }
+            for arch, probes in by_arch.items()
+        },
+    }
+
+
+def _trainers(context: Context) -> list[str]:
+    cluster, named = context.cluster, context.settings["train_hosts"]
+    hosts = _hosts.parse(",".join(named)) if named else cluster.compute or cluster.inventory
+    for host in set(hosts) - set(cluster.inventory):
+        raise BadInputError(
+            f"fxstack_train_hosts: the inventory has no {host}. {suggest(host, cluster.inventory)}"
+        )
+    return hosts

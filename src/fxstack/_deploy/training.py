@@ -1,0 +1,67 @@
+"""Steps that put the data in place and prove that the active release trains."""
+
+from __future__ import annotations
+
+from fxstack import _datasets
+from fxstack._deploy import release, transfer
+from fxstack._deploy.context import Context
+from fxstack._download import Downloader
+from fxstack._errors import FxstackError
+from fxstack._files import Json
+
+_SAMPLE = "fashion-mnist"
+
+
+def install_data(context: Context) -> Json:
+    changed = False
+    for dataset in _datasets.declared().values():
+        files = {"name": dataset.name, "files": [artifact.record() for artifact in dataset.files]}
+        if context.call("data.present", **files):
+            continue
+        if context.check:
+            changed = True
+        elif context.is_writer():
+            _datasets.gather(
+                dataset, context.cache, Downloader(context.proxy), context.settings["data_source"]
+            )
+            transfer.ship(context, dataset.files)
+            changed = context.call("data.install", **files) or changed
+    return {"changed": changed}
+
+
+def train(context: Context) -> Json:
+    """Once per activation and set of nodes. A run that was cut short leaves no record, so the next trains."""
+    settings, names = context.settings, list(context.platform["trainers"].values())
+    if context.host != context.platform["launcher"] or not settings["train"]:
+        return {}
+    status = context.call("releases.status")
+    per_node = settings["train_ranks_per_node"] or (2 if len(names) == 1 else 1)
+    job = {"release": status["current"], "since": status["since"], "hosts": names, "ranks_per_node": per_node}
+    if status["training"] and status["training"]["job"] == job:
+        return {"training": status["training"]}
+    if context.check:
+        return {"changed": True}
+    if not status["current"]:
+        raise FxstackError(f"No release is active in {context.prefix.root}. Run site.yml.")
+    launch = [f"--ranks-per-node={per_node}", *([f"--hosts={','.join(names)}"] if len(names) > 1 else [])]
+    arguments = [
+        _SAMPLE,
+        f"--steps={settings['train_steps']}",
+        f"--min-accuracy={settings['train_min_accuracy']:f}",
+    ]
+    try:
+        result = release.run_sample(context, status["current"], launch, arguments, settings["train_timeout"])
+    except FxstackError as error:
+        raise FxstackError(
+            f"{error}\n{status['current']} is active; playbooks/rollback.yml goes back."
+        ) from None
+    return {"changed": True, "fresh": True, "training": {"job": job, "result": result}}
+
+
+def record(context: Context) -> Json:
+    launcher = context.platform["launcher"]
+    trained = context.recall("training", launcher) if launcher else {}
+    # A launcher that mounts the prefix read-only leaves the record to the builder.
+    if trained.get("fresh") and context.can_write and (context.host == launcher or context.is_builder):
+        context.call("releases.record_training", training=trained["training"])
+    return {}

@@ -1,0 +1,72 @@
+"""Steps that turn a lock into an installed release."""
+
+from __future__ import annotations
+
+from fxstack import __version__, _lock
+from fxstack._artifacts import Artifact
+from fxstack._deploy import remote, transfer
+from fxstack._deploy.context import Context
+from fxstack._files import Json
+
+
+def _entry(package: _lock.Package, artifact: Artifact | None = None) -> Json:
+    return {"name": package.name, "version": package.version, **(artifact or package.artifact).record()}
+
+
+def _works_for_platform(context: Context) -> bool:
+    context.require_toolchain()
+    return context.is_builder and context.platform["pending"]
+
+
+def download(context: Context) -> Json:
+    if _works_for_platform(context) and not context.check:
+        transfer.download(context, _lock.read(context.stack, context.facts["arch"]).packages)
+    return {}
+
+
+def build_horovod(context: Context) -> Json:
+    if not _works_for_platform(context) or context.cache.recall(context.platform["horovod_key"]):
+        return {}
+    if not context.check:
+        platform, lock = context.platform, _lock.read(context.stack, context.facts["arch"])
+        recipe = {
+            "source": lock.named("horovod").artifact.record(),
+            "patches": [
+                [path.name, path.read_text(encoding="utf-8")] for path in context.stack.horovod_patches
+            ],
+            "packages": [_entry(package) for package in lock.used_for("run", "build")],
+            "uv": _entry(lock.named("uv")),
+            "python": platform["python"]["path"],
+            "compiler": platform["compiler"],
+            "mpi": platform["mpi"],
+        }
+        inputs = [package.artifact for package in lock.packages]
+        transfer.build(context, "horovod.compile_wheel", platform["horovod_key"], recipe, inputs)
+    return {"changed": True}
+
+
+def install(context: Context) -> Json:
+    context.require_toolchain()
+    platform, stack = context.platform, context.stack
+    if platform["release"] in context.facts["install"]["releases"]:
+        return {}
+    if context.check or not context.is_writer():
+        return {"changed": context.check}
+    lock = _lock.read(stack, context.facts["arch"])
+    horovod = _entry(lock.named("horovod"), transfer.built(context, platform["horovod_key"]))
+    packages, uv = [*map(_entry, lock.used_for("run")), horovod], _entry(lock.named("uv"))
+    transfer.ship(context, [Artifact.of(entry) for entry in (*packages, uv)])
+    manifest = {
+        "name": platform["release"],
+        "stack": stack.name,
+        "provider": context.settings["provider"],
+        "arch": context.facts["arch"],
+        "fxstack": __version__,
+        **{key: platform[key] for key in ("python", "compiler", "mpi", "patches")},
+        "environment": stack.environment,
+        "needs": stack.requirements(),
+        "packages": packages,
+    }
+    return {
+        "changed": context.call("install.release", manifest=manifest, uv=uv, sources=remote.release_sources())
+    }

@@ -1,0 +1,44 @@
+"""`fxstack doctor`: preflight's checks on this host, and those of the release that it runs from."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from fxstack import _checks, _stack, _toolchain
+from fxstack._checks.model import Finding, Needs, error, warning
+from fxstack._files import Json
+from fxstack._node import probe
+from fxstack._node.prefix import Prefix
+from fxstack._node.process import attempt, tail
+from fxstack._release import Release
+
+_IMPORTS = "import tensorflow, horovod.tensorflow.keras"
+
+
+def examine(release: Release | None) -> tuple[Json, list[Finding]]:
+    if not release:
+        stack = _stack.find(_stack.DEFAULT)
+        facts = probe.facts(Prefix.at(""))
+        needs = Needs(**stack.requirements(), builds=True, installs=True, writes_prefix=True)
+        return facts, _checks.review(facts, needs)
+    mpi = release.manifest["mpi"]
+    facts = probe.facts(Prefix(release.prefix.root, Prefix.at("").arch), mpi_root=mpi["root"] if mpi else "")
+    needs = Needs(
+        **release.manifest["needs"], mpi=mpi["kind"] if mpi else "none", mpi_root=mpi["root"] if mpi else ""
+    )
+    return facts, [*_checks.review(facts, needs), *_release_findings(release, facts)]
+
+
+def _release_findings(release: Release, facts: Json) -> Iterator[Finding]:
+    built_with, found = release.manifest["mpi"], _toolchain.mpi(facts, "auto")
+    if built_with and found and found["version"] != built_with["version"]:
+        change = f"Horovod was built with MPI {built_with['version']}; this node has {found['version']}."
+        yield warning("mpi-changed", change, "Run site.yml, which builds a release for it.")
+    active = facts["install"]["current"]
+    if active != release.path.name:
+        which = f"This is {release.path.name}, but the active release is {active}."
+        yield warning("not-current", which, "Load the module again to use the active one.")
+    status, output = attempt([str(release.path / "bin/python"), "-I", "-c", _IMPORTS], timeout=600)
+    if status:
+        fix = f"Roll back, or delete {release.path}/manifest.json and run site.yml."
+        yield error("imports", f"TensorFlow or Horovod does not load: {tail(output, 1)}", fix)

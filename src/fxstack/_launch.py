@@ -1,0 +1,86 @@
+"""`fxstack run`: one command on many ranks, by the MPI that Horovod was built with, or by Gloo."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass
+from typing import Mapping
+
+from fxstack import _proxy
+from fxstack._errors import BadInputError
+from fxstack._node.activation_files import search_paths
+from fxstack._node.job_keys import KEY, ssh_options
+from fxstack._release import Release
+
+_FORWARDED = ("TF_", "HOROVOD_", "OMP_", "ONEDNN_", "KERAS_", "FXSTACK_", "PYTHON")
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    settings: dict[str, str]  # the part of the environment that fxstack chose
+
+
+def plan(
+    release: Release,
+    command: list[str],
+    hosts: list[str],
+    ranks_per_node: int,
+    cpus: int,
+    inherited: Mapping[str, str],
+) -> Launch:
+    mpi = release.manifest["mpi"]
+    ranks = len(hosts) * ranks_per_node
+    threads = str(max(1, cpus // ranks_per_node))
+    settings = {"FXSTACK_RELEASE": str(release.path), "FXSTACK_WORLD_SIZE": str(ranks)}
+    for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+        settings[name] = inherited.get(name, threads)
+    for name, folder in search_paths(release.path, mpi):
+        rest = settings.get(name, inherited.get(name, os.defpath if name == "PATH" else "")).split(":")
+        settings[name] = ":".join([folder, *(entry for entry in rest if entry and entry != folder)])
+    environment = {name: value for name, value in inherited.items() if name.lower() not in _proxy.VARIABLES}
+    environment.update(settings)
+    forwarded = sorted(name for name in environment if name in settings or name.startswith(_FORWARDED))
+
+    program = shutil.which(command[0], path=settings["PATH"])
+    if not program:
+        raise BadInputError(f"{command[0]} is not a program that can be run. For a script: -- python FILE")
+    slots = ",".join(f"{host}:{ranks_per_node}" for host in hosts)
+    ssh = ssh_options(inherited.get("HOME", "/"))
+    if mpi:
+        launcher = [mpi["launcher"], "-np", str(ranks), "--host", slots, "--bind-to", "none"]
+        if mpi["kind"] == "fujitsu":
+            launcher += ["--prefix", mpi["root"], "--mca", "pml", "ob1"]
+        if len(hosts) > 1:  # only this node needs SSH to the others
+            launcher += ["--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", " ".join(ssh)]
+        launcher += [word for name in forwarded for word in ("-x", name)]
+    else:
+        launcher = [
+            f"{release.path}/bin/horovodrun",
+            "--gloo",
+            "--disable-cache",
+            "-np",
+            str(ranks),
+            "-H",
+            slots,
+        ]
+        if "-i" in ssh:
+            launcher += ["--ssh-identity-file", os.path.join(inherited["HOME"], KEY)]
+        # horovodrun writes its whole environment on each rank's command line, which all users can read.
+        needed = {*forwarded, "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR", "SSH_AUTH_SOCK"}
+        environment = {name: value for name, value in environment.items() if name in needed}
+    return Launch([*launcher, os.path.abspath(program), *command[1:]], environment, settings)
+
+
+def start(launch: Launch) -> int:
+    """Run the job. Returns 0, or 1 if it failed."""
+    with subprocess.Popen(launch.command, env=launch.environment) as launcher:
+        # The launcher stops the ranks. Ctrl-C reaches it from the terminal, and a second would cut it short.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: launcher.terminate())
+        return 1 if launcher.wait() else 0

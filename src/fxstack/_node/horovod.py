@@ -1,0 +1,95 @@
+"""Compiling Horovod against the lock's TensorFlow and the site's MPI."""
+
+import os
+import re
+import shlex
+import zipfile
+from pathlib import Path
+from typing import Dict, List, Optional
+
+from fxstack._artifacts import Artifact
+from fxstack._errors import FxstackError
+from fxstack._files import Json, children
+from fxstack._node import build
+from fxstack._node.prefix import Prefix
+from fxstack._node.process import search_path
+from fxstack._node.venv import Installer
+
+# No run path may point into the scratch folder, where another user could later put a library.
+# TensorFlow's libraries are loaded before the extension, so they need none.
+_CMAKE_SETTINGS = """set(CMAKE_SKIP_RPATH TRUE CACHE BOOL "")
+set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O3 -DNDEBUG" CACHE STRING "")
+set(CCACHE_PROGRAM "" CACHE FILEPATH "")
+"""
+
+
+def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: int) -> Json:
+    def make(work: Path) -> Path:
+        log = prefix.log("horovod", "The Horovod build")
+        source = build.unpack(prefix.store.require(Artifact.of(recipe["source"])), work / "source")
+        for name, text in recipe["patches"]:
+            (work / name).write_text(text, encoding="utf-8")
+            log.run(
+                "patch", "--strip=1", "--fuzz=0", "--forward", "--batch", "--input", work / name, cwd=source
+            )
+        if recipe["mpi"]:
+            (source / "cmake/Modules/FindMPI.cmake").write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
+        (work / "settings.cmake").write_text(_CMAKE_SETTINGS, encoding="utf-8")
+
+        installer = Installer(prefix.store, recipe["uv"], work, log)
+        installer.make_venv(work / "venv", recipe["python"], recipe["packages"])
+        arguments = ["--wheel", "--no-build-isolation", "--python", work / "venv/bin/python"]
+        variables = build_environment(work, recipe["compiler"], recipe["mpi"], jobs)
+        installer.uv("build", *arguments, "--out-dir", work / "dist", source, **variables)
+        wheel = next(path for path in children(work / "dist") if path.suffix == ".whl")
+        require_tensorflow_extension(wheel)
+        return wheel
+
+    return build.once(prefix, "horovod", key, build_dir, make)
+
+
+def find_mpi(mpi: Json) -> str:
+    """Stands in for CMake's FindMPI, which would hand the wrapper's own compiler flags to GCC."""
+
+    def cmake_list(items: List[str]) -> str:
+        return " ".join(f"[==[{item}]==]" for item in items)
+
+    libraries = [shlex.quote("-L" + folder) for folder in mpi["library_dirs"]]
+    libraries += ["-l" + name for name in mpi["libraries"]]
+    lines = [f"set({name} TRUE)" for name in ("MPI_FOUND", "MPI_C_FOUND")]
+    for stem in ("MPI", "MPI_CXX"):  # Horovod reads the first, its Gloo the second
+        lines.append("set({}_INCLUDE_PATH {})".format(stem, cmake_list(mpi["include_dirs"])))
+        lines.append("set({}_LIBRARIES {})".format(stem, cmake_list(libraries)))
+    return "\n".join(lines) + "\n"
+
+
+def build_environment(work: Path, compiler: Json, mpi: Optional[Json], jobs: int) -> Dict[str, str]:
+    """Sets no C++ ABI flag: Horovod's CMake takes that from the TensorFlow in the venv."""
+    link = ["-Wl,-z,max-page-size=65536"]  # A64FX has 64 KiB pages
+    link += [f"-Wl,-rpath,{folder}" for folder in (mpi["library_dirs"] if mpi else [])]
+    with_ = ["TENSORFLOW", "GLOO"] + (["MPI"] if mpi else [])
+    without = ["PYTORCH", "MXNET", "NVTX"] + ([] if mpi else ["MPI"])
+    return {
+        "PATH": search_path(str(work / "venv/bin"), os.path.dirname(compiler["cxx"])),
+        "HOME": str(work),  # importing TensorFlow writes ~/.keras
+        "CC": compiler["cc"],
+        "CXX": compiler["cxx"],
+        # From GCC 13 on, <cstdint> no longer comes with other headers, as Gloo assumes.
+        "CXXFLAGS": "-DOMPI_SKIP_MPICXX -include cstdint",
+        "LDFLAGS": " ".join(map(shlex.quote, link)),
+        "MAKEFLAGS": f"-j{jobs}",
+        "CMAKE_TOOLCHAIN_FILE": str(work / "settings.cmake"),
+        "HOROVOD_BUILD_ARCH_FLAGS": " ",  # not the build host's own: other nodes run the result
+        "NO_GCE_CHECK": "true",
+        **{f"HOROVOD_WITH_{name}": "1" for name in with_},
+        **{f"HOROVOD_WITHOUT_{name}": "1" for name in without},
+    }
+
+
+def require_tensorflow_extension(wheel: Path) -> None:
+    with zipfile.ZipFile(str(wheel)) as archive:
+        if not any(re.fullmatch(r"horovod/tensorflow/mpi_lib.*\.so", name) for name in archive.namelist()):
+            raise FxstackError(
+                f"{wheel.name} was built without its TensorFlow extension. "
+                "The Horovod log in the prefix's .fxstack/logs says what CMake did not find."
+            )

@@ -1,0 +1,59 @@
+"""Making a release: a venv at its final path, marked complete last by its manifest."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Dict
+
+from fxstack._files import Json, delete, write_atomically, write_record
+from fxstack._node import activation_files, releases
+from fxstack._node.prefix import Prefix
+from fxstack._node.venv import Installer
+
+_LAUNCHER = """#!/bin/sh
+exec {python} -I -m fxstack "$@"
+"""
+
+
+def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -> bool:
+    path = prefix.releases / manifest["name"]
+    with prefix.lock(f"install-{prefix.arch}"):
+        if manifest["name"] in releases.status(prefix)["releases"]:
+            return False
+        prefix.discard(path)
+        prefix.claim(path)
+        try:
+            with prefix.scratch("install") as scratch:
+                _fill(prefix, path, manifest, uv, sources, scratch)
+        except BaseException:
+            prefix.discard(path)  # gives a full disk its space back
+            raise
+    return True
+
+
+def _fill(
+    prefix: Prefix, path: Path, manifest: Json, uv: Json, sources: Dict[str, str], scratch: Path
+) -> None:
+    log = prefix.log("install", f"Installing {path.name}")
+    installer = Installer(prefix.store, uv, scratch, log)
+    # Users cannot write here, so bytecode that is not made now would be compiled at every import.
+    installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
+
+    python = path / "bin/python"
+    site_packages = next(path.glob("lib/python*/site-packages"))
+    for name, text in sources.items():
+        (site_packages / name).parent.mkdir(exist_ok=True, parents=True)
+        (site_packages / name).write_text(text, encoding="utf-8")
+    log.run(python, "-I", "-m", "compileall", "-q", site_packages / "fxstack")
+    hook = "import fxstack._startup; fxstack._startup.prepare({!a})\n".format(manifest["environment"])
+    (site_packages / "fxstack.pth").write_text(hook, encoding="ascii")
+    write_atomically(path / "bin/fxstack", _LAUNCHER.format(python=shlex.quote(str(python))).encode(), 0o755)
+
+    for script in path.glob("bin/*activate*"):  # uv's own know nothing of MPI
+        delete(script)
+    for name, text in activation_files.for_release(path, manifest["mpi"]).items():
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).write_text(text, encoding="utf-8")
+
+    log.run("sync", "--file-system", path)  # no power cut may leave a manifest without its files
+    write_record(path / releases.MANIFEST, {**manifest, "created": time.time()})

@@ -1,0 +1,114 @@
+"""Asking dnf and apt about packages, and giving them the proxy and repositories for one run."""
+
+import configparser
+import glob
+import io
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Dict, List
+
+from fxstack._files import Json, delete, write_atomically
+from fxstack._node.prefix import Prefix
+from fxstack._node.process import attempt, tail
+from fxstack._node.proxy_files import ca_bundle
+from fxstack._proxy import Proxy
+
+_RUN_FOLDER = "/run/fxstack-packages-"
+
+
+def missing(_: Prefix, family: str, names: List[str]) -> List[str]:
+    if family == "el":
+        output = attempt(["rpm", "--query", "--whatprovides", *names])[1]
+        absent = set(re.findall(r"(?m)^no package provides (\S+)$", output))
+    else:
+        output = attempt(["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\\n", *names])[
+            1
+        ]
+        absent = set(names) - set(re.findall(r"(?m)^(\S+) installed$", output))
+    return [name for name in names if name in absent]
+
+
+def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
+    """Which of `names` can be had, and which repositories do not answer. dnf's own cache is left alone."""
+    dead: Json = {}
+    proxy = Proxy(**sources["proxy"])
+    environment = {**os.environ, **_bypass(proxy)}
+    with tempfile.TemporaryDirectory(prefix="fxstack-dnf-") as folder:
+        command = ["dnf", "--quiet", "--assumeyes", "--config", _write_dnf_conf(Path(folder), sources)]
+        command += [f"--setopt={name}={folder}" for name in ("cachedir", "logdir", "persistdir")]
+        command += ["--setopt=timeout=20", "--setopt=retries=1"]
+        while True:
+            skipped = [f"--disablerepo={name}" for name in dead]
+            query = ["repoquery", "--queryformat=package %{name}", *names]
+            status, output = attempt([*command, *skipped, *query], 900, environment)
+            failed = re.search(r"Error: Failed to download metadata for repo '([^']+)':? *(.*)", output)
+            if not status or not failed or failed.group(1) in dead:
+                break
+            dead[failed.group(1)] = proxy.redact(failed.group(2))
+    return {
+        "available": sorted(set(re.findall(r"(?m)^package (\S+)$", output))),
+        "dead_repositories": dead,
+        "error": proxy.redact(tail(output, 3)) if status and not dead else "",
+    }
+
+
+def query_apt(_: Prefix, names: List[str]) -> List[str]:
+    known = attempt(["apt-cache", "pkgnames"], timeout=120)[1].split()
+    return [name for name in names if name in known]
+
+
+def write_configuration(_: Prefix, sources: Json) -> Json:
+    """Files for one install, in a folder in memory that only root reads."""
+    folder = Path(tempfile.mkdtemp(prefix=os.path.basename(_RUN_FOLDER), dir=os.path.dirname(_RUN_FOLDER)))
+    proxy = Proxy(**sources["proxy"])
+    lines = []
+    for scheme in ("http", "https") if proxy.url else ():
+        lines.append(f'Acquire::{scheme}::Proxy "{proxy.url_with_login}";')
+        hosts = [host for host in proxy.no_proxy if re.fullmatch(r"\w[\w.-]*", host)]
+        lines += [f'Acquire::{scheme}::Proxy::{host} "DIRECT";' for host in hosts]
+    dnf_conf = _write_dnf_conf(folder, sources)
+    if proxy.ca_pem:
+        lines.append(f'Acquire::https::CaInfo "{folder}/ca.pem";')
+        folder.chmod(0o711)  # apt downloads as the user _apt
+    write_atomically(folder / "apt.conf", "\n".join(lines).encode() + b"\n", 0o600)
+    environment = {"APT_CONFIG": str(folder / "apt.conf"), **_bypass(proxy)}
+    return {"folder": str(folder), "dnf_conf": dnf_conf, "environment": environment}
+
+
+def delete_configuration(_: Prefix, folder: str) -> None:
+    if folder.startswith(_RUN_FOLDER):
+        delete(Path(folder))
+
+
+def _bypass(proxy: Proxy) -> Dict[str, str]:
+    """dnf.conf has no list of exceptions, but the curl inside dnf reads this one."""
+    return {"no_proxy": ",".join(proxy.no_proxy)} if proxy.url else {}
+
+
+def _write_dnf_conf(folder: Path, sources: Json) -> str:
+    """The site's dnf.conf with our additions; the site's own files stay as they are."""
+    proxy = Proxy(**sources["proxy"])
+    conf = configparser.ConfigParser(interpolation=None, strict=False)
+    conf["main"] = {}
+    conf.read("/etc/dnf/dnf.conf", encoding="utf-8")
+    main = conf["main"]
+    if proxy.url:
+        main["proxy"] = proxy.url
+        if proxy.user:
+            main.update(proxy_username=proxy.user, proxy_password=proxy.password, proxy_auth_method="basic")
+    if proxy.ca_pem:
+        write_atomically(folder / "ca.pem", ca_bundle(proxy).encode())
+        main["sslcacert"] = str(folder / "ca.pem")
+    if sources["repositories"]:
+        main["reposdir"] = str(folder)  # holds no .repo file
+        keys = sources["gpg_keys"] or ["file://" + key for key in sorted(glob.glob("/etc/pki/rpm-gpg/*"))]
+        for number, url in enumerate(sources["repositories"], 1):
+            name = f"fxstack-{number}"
+            conf[name] = {"name": name, "baseurl": url, "gpgcheck": "1", "gpgkey": " ".join(keys)}
+            conf[name]["skip_if_unavailable"] = "0"
+    text = io.StringIO()
+    conf.write(text, space_around_delimiters=False)
+    write_atomically(folder / "dnf.conf", text.getvalue().encode(), 0o600)
+    return str(folder / "dnf.conf")

@@ -1,0 +1,152 @@
+"""A node's facts, as JSON. Changes nothing."""
+
+import os
+import pwd
+import re
+import resource
+import shlex
+import shutil
+import socket
+import time
+from pathlib import Path
+from typing import Dict, List, Optional
+
+from fxstack._files import Json, is_within
+from fxstack._node import releases, toolchain
+from fxstack._node.prefix import Prefix
+from fxstack._node.process import attempt, output_of, search_path
+
+_EL = {"rhel", "centos", "rocky", "almalinux"}
+
+
+def facts(
+    prefix: Prefix,
+    build_dir: str = "/var/tmp",  # noqa: S108 (only a private folder inside is used)
+    job_user: str = "",
+    python: str = "",
+    compiler: str = "",
+    mpi_root: str = "",
+) -> Json:
+    mounts = _read("/proc/self/mounts")
+    user = _job_user(job_user, mounts)
+    folders = {"prefix": str(prefix.root), "build": build_dir, "temp": os.environ.get("TMPDIR") or "/tmp"}  # noqa: S108
+    memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+    return {
+        "hostname": socket.gethostname(),
+        "arch": prefix.arch,
+        "os": parse_os_release(_read("/etc/os-release")),
+        "glibc": (os.confstr("CS_GNU_LIBC_VERSION") or "").rpartition(" ")[2],
+        "a64fx": is_a64fx(_read("/proc/cpuinfo")),
+        "page_size": resource.getpagesize(),
+        "cpus": len(os.sched_getaffinity(0)),
+        "memory_available": _memory_available(),
+        "root": os.geteuid() == 0,
+        "job_user": user,
+        "paths": {name: _folder(os.path.expanduser(path), mounts, user) for name, path in folders.items()},
+        "tools": [tool for tool in ("make", "patch", "ssh") if shutil.which(tool, path=search_path())],
+        "git": toolchain.version_in(output_of("git", "--version")),
+        "pythons": toolchain.system_pythons(),
+        "adopted_python": toolchain.describe_python(os.path.expanduser(python)) if python else None,
+        "compilers": toolchain.compilers(os.path.expanduser(compiler)),
+        "mpis": toolchain.mpis(os.path.expanduser(mpi_root)),
+        "firewalld": attempt(["systemctl", "is-active", "--quiet", "firewalld"])[0] == 0,
+        "selinux_enforcing": _read("/sys/fs/selinux/enforce") == "1",
+        "selinux_nfs_homes": _read("/sys/fs/selinux/booleans/use_nfs_home_dirs").startswith("1"),
+        "infiniband": any(Path("/sys/class/infiniband").glob("*")),
+        "memlock": None if memlock == resource.RLIM_INFINITY else memlock,
+        "host_keys": _host_keys(),
+        "deployed": os.path.isdir(prefix.state / "ledger"),
+        "install": releases.status(prefix),
+        "time": time.time(),
+    }
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def parse_os_release(text: str) -> Dict[str, str]:
+    fields = {key: "".join(shlex.split(value)) for key, value in re.findall(r"(?m)^(\w+)=(.*)$", text)}
+    kin = {fields.get("ID", ""), *fields.get("ID_LIKE", "").split()}
+    return {
+        "id": fields.get("ID", "unknown"),
+        "name": fields.get("PRETTY_NAME", "an unknown Linux"),
+        "family": "el" if kin & _EL else "debian" if "debian" in kin else "other",
+        "major": fields.get("VERSION_ID", "").partition(".")[0],
+    }
+
+
+def is_a64fx(cpuinfo: str) -> bool:
+    fujitsu = re.search(r"(?m)^CPU implementer\s*: 0x46$", cpuinfo)
+    return bool(fujitsu and re.search(r"(?m)^CPU part\s*: 0x001$", cpuinfo))
+
+
+def mount_of(path: str, mounts: str) -> Json:
+    """The file system that holds `path`: the deepest mount point, and of equal ones the last."""
+    found, depth = {"fs": "unknown", "noexec": False}, -1
+    for line in mounts.splitlines():
+        _, escaped, kind, options = line.split(" ")[:4]
+        point = re.sub(r"\\([0-7]{3})", lambda digits: chr(int(digits.group(1), 8)), escaped)
+        if point.startswith("/") and is_within(path, point) and len(point) >= depth:
+            found, depth = {"fs": kind, "noexec": "noexec" in options.split(",")}, len(point)
+    return found
+
+
+def _memory_available() -> int:
+    found = re.search(r"MemAvailable:\s*(\d+)", _read("/proc/meminfo"))
+    return int(found.group(1)) * 1024 if found else 0
+
+
+def _host_keys() -> List[str]:
+    keys = [_read(str(file)).split()[:2] for file in sorted(Path("/etc/ssh").glob("ssh_host_*_key.pub"))]
+    return [" ".join(key) for key in keys if len(key) == 2]
+
+
+def _job_user(wanted: str, mounts: str) -> Json:
+    if os.geteuid():
+        default = pwd.getpwuid(os.geteuid()).pw_name
+    else:
+        default = os.environ.get("SUDO_USER", "root")
+        default = "nobody" if default == "root" else default
+    name = wanted or default
+    try:
+        account = pwd.getpwnam(name)
+    except KeyError:
+        return {"name": name, "uid": None, "groups": [], "home_fs": "unknown", "is_caller": False}
+    return {
+        "name": name,
+        "uid": account.pw_uid,
+        "groups": os.getgrouplist(name, account.pw_gid),
+        "home_fs": mount_of(os.path.realpath(account.pw_dir), mounts)["fs"],
+        "is_caller": account.pw_uid == os.geteuid(),
+    }
+
+
+def _folder(path: str, mounts: str, user: Json) -> Json:
+    real = Path(os.path.realpath(path))
+    existing = [folder for folder in (real, *real.parents) if os.path.exists(folder)]
+    nearest = existing[0]
+    return {
+        "path": os.path.normpath(path),
+        "real": str(real),
+        "writable": nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK),
+        "device": nearest.stat().st_dev,
+        "free": shutil.disk_usage(str(nearest)).free,
+        "closed_to_others": _closed(existing, {"uid": None, "groups": []}),
+        "closed_to_job_user": _closed(existing, user),
+        "foreign_owner": next((str(f) for f in existing if f.stat().st_uid not in (0, os.geteuid())), None),
+        **mount_of(str(real), mounts),
+    }
+
+
+def _closed(folders: List[Path], user: Json) -> Optional[str]:
+    """The first of `folders` that the user cannot enter."""
+    for folder in folders:
+        status = folder.stat()
+        bit = 0o100 if status.st_uid == user["uid"] else 0o010 if status.st_gid in user["groups"] else 0o001
+        if not status.st_mode & bit:
+            return str(folder)
+    return None

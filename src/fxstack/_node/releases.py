@@ -1,0 +1,91 @@
+"""Which releases a prefix holds, and moving `current` among them."""
+
+import os
+import time
+from pathlib import Path
+from typing import Optional
+
+from fxstack._errors import FxstackError
+from fxstack._files import Json, children, delete, read_record, write_record
+from fxstack._node.prefix import Prefix
+
+MANIFEST = "manifest.json"
+_REJECTED = "rejected"  # a file in a release that failed verification and was never active
+
+
+def _history_file(prefix: Prefix) -> Path:
+    return prefix.state / f"history-{prefix.arch}.json"
+
+
+def history(prefix: Prefix) -> Json:
+    """came_from: the release that each one replaced. last_active: when each began or ceased to be current."""
+    return {"came_from": {}, "last_active": {}, "training": None, **read_record(_history_file(prefix))}
+
+
+def current(prefix: Prefix) -> Optional[str]:
+    return os.path.basename(os.readlink(str(prefix.current))) if prefix.current.is_symlink() else None
+
+
+def status(prefix: Prefix) -> Json:
+    try:
+        complete = [path for path in children(prefix.releases) if (path / MANIFEST).is_file()]
+        active, past = current(prefix), history(prefix)
+        pythons = [path.name for path in children(prefix.pythons) if (path / "bin/python3").exists()]
+    except PermissionError:  # preflight reports it with the other findings
+        return {
+            "current": None,
+            "previous": None,
+            "since": None,
+            "training": None,
+            "releases": [],
+            "pythons": [],
+        }
+    return {
+        "current": active,
+        "previous": past["came_from"].get(active),
+        "since": past["last_active"].get(active),
+        "training": past["training"],
+        "releases": [path.name for path in complete if not (path / _REJECTED).exists()],
+        "pythons": pythons,
+    }
+
+
+def activate(prefix: Prefix, name: Optional[str], expected: Optional[str], remember: bool) -> bool:
+    """Point `current` at `name` (None: at nothing), unless another deployment has moved it."""
+    with prefix.lock(f"install-{prefix.arch}"):
+        active = current(prefix)
+        if active == name:
+            return False
+        if active != expected:
+            raise FxstackError(
+                f"Another deployment made {active} active in {prefix.root} during this run. "
+                "It stays active; run again to replace it."
+            )
+        if name and name not in status(prefix)["releases"]:
+            raise FxstackError(f"{name} is not complete in {prefix.releases}. Run site.yml to install it.")
+        prefix.claim(prefix.current)
+        past = history(prefix)
+        if remember:
+            past["came_from"][name] = active
+        past["last_active"].update(dict.fromkeys(filter(None, (active, name)), time.time()))
+        write_record(_history_file(prefix), past)  # first: it is right whether or not the rename follows
+        if name:
+            link = prefix.state / f"next-{prefix.arch}"
+            delete(link)
+            link.symlink_to(f"releases/{name}")
+            os.replace(str(link), str(prefix.current))
+        else:
+            prefix.current.unlink()
+    return True
+
+
+def reject(prefix: Prefix, name: str) -> None:
+    """Keep a failed release for inspection, but have the next run install it afresh."""
+    with prefix.lock(f"install-{prefix.arch}"):
+        if name in status(prefix)["releases"] and name not in history(prefix)["last_active"]:
+            (prefix.releases / name / _REJECTED).touch()
+
+
+def record_training(prefix: Prefix, training: Json) -> bool:
+    with prefix.lock(f"install-{prefix.arch}"):
+        return write_record(_history_file(prefix), {**history(prefix), "training": training})

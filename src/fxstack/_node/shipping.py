@@ -1,0 +1,56 @@
+"""The node's end of shipping: who writes a shared prefix, and taking in artifacts."""
+
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import List, Optional
+
+from fxstack._artifacts import Artifact
+from fxstack._files import Json, delete, read_record, write_record
+from fxstack._node.prefix import Prefix
+
+_DAY = 24 * 3600
+
+
+def elect(prefix: Prefix, run: str, host: str) -> bool:
+    """Of the hosts that see the same prefix, the first to ask in a run writes for all."""
+    file = prefix.state / f"writer-{prefix.arch}.json"
+    with prefix.lock("election"):
+        if read_record(file).get("run") != run:
+            write_record(file, {"run": run, "host": host})
+        return bool(read_record(file)["host"] == host)
+
+
+def expect(prefix: Prefix, artifacts: List[Json], sender_uid: int) -> Json:
+    """What this node lacks, and a folder that the SSH user, who may not be root, can upload to."""
+    lacking = [record for record in artifacts if not prefix.store.has(Artifact.of(record))]
+    if not lacking:
+        return {"lacking": [], "folder": ""}
+    prefix.create()
+    for leftover in prefix.state.glob("incoming-*"):
+        if time.time() - leftover.lstat().st_mtime > _DAY:
+            delete(leftover)
+    folder = tempfile.mkdtemp(prefix="incoming-", dir=str(prefix.state))
+    if sender_uid != os.geteuid():
+        os.chown(folder, sender_uid, -1)
+    return {"lacking": lacking, "folder": folder}
+
+
+def receive(prefix: Prefix, folder: str, artifacts: List[Json]) -> None:
+    """Move uploads into the store. With no artifacts, this only clears up after a failed upload."""
+    try:
+        for artifact in map(Artifact.of, artifacts):
+            upload = Path(folder, artifact.sha256)
+            if upload.lstat().st_uid != os.geteuid():  # copied, so the sender keeps no hold on it
+                upload = Path(shutil.copyfile(str(upload), folder + ".copy"))
+            prefix.store.add(artifact, upload, "the controller")
+    finally:
+        delete(Path(folder))
+        delete(Path(folder + ".copy"))
+
+
+def built(prefix: Prefix, key: str) -> Optional[Json]:
+    artifact = prefix.store.recall(key)
+    return artifact.record() if artifact else None

@@ -1,0 +1,45 @@
+"""Making a venv from locked wheels in the store, with uv from the same lock and no network."""
+
+import zipfile
+from pathlib import Path
+from typing import List
+
+from fxstack._artifacts import Artifact, Store
+from fxstack._files import Json, delete
+from fxstack._node.process import Log
+
+
+class Installer:
+    def __init__(self, store: Store, uv: Json, scratch: Path, log: Log) -> None:
+        self._store, self._scratch, self._log = store, scratch, log
+        self._program = scratch / "uv"
+        with zipfile.ZipFile(str(store.require(Artifact.of(uv)))) as wheel:
+            member = next(name for name in wheel.namelist() if name.endswith(".data/scripts/uv"))
+            self._program.write_bytes(wheel.read(member))
+        self._program.chmod(0o700)
+
+    def uv(self, *arguments: object, **variables: str) -> None:
+        options = [
+            "--no-config",
+            "--offline",
+            "--no-python-downloads",
+            "--cache-dir",
+            self._scratch / "cache",
+        ]
+        self._log.run(
+            self._program, *options, *arguments, cwd=self._scratch, TMPDIR=str(self._scratch), **variables
+        )
+
+    def make_venv(self, path: Path, python: str, packages: List[Json], *options: str) -> None:
+        wheels = self._scratch / "wheels"
+        wheels.mkdir()
+        for artifact in map(Artifact.of, packages):
+            (wheels / artifact.file).symlink_to(self._store.path(artifact))
+        lines = ["{name}=={version} --hash=sha256:{sha256}\n".format(**package) for package in packages]
+        (self._scratch / "locked.txt").write_text("".join(lines), encoding="utf-8")
+        self.uv("venv", "--no-project", "--python", python, path)
+        # Relative names: uv splits these two options' values at spaces.
+        source = ["--no-index", "--find-links=wheels", "--requirements=locked.txt"]
+        target = ["--python", path / "bin" / "python", "--link-mode=hardlink"]
+        self.uv("pip", "install", "--require-hashes", "--no-deps", *source, *target, *options)
+        delete(path / ".lock")  # uv leaves it writable by all

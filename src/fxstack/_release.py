@@ -1,0 +1,39 @@
+"""The release that this process runs in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fxstack._errors import BadInputError
+from fxstack._files import Json, read_record
+from fxstack._node.prefix import Prefix
+from fxstack._node.releases import MANIFEST
+
+
+@dataclass(frozen=True)
+class Release:
+    path: Path
+    manifest: Json
+
+    @property
+    def prefix(self) -> Prefix:
+        return Prefix(self.path.parents[2], self.manifest["arch"])
+
+
+def running() -> Release | None:
+    # By this file's place, not sys.prefix, which may be a user's venv on top of the release.
+    for folder in list(Path(__file__).resolve().parents)[4:5]:
+        if folder.parent.name == "releases" and (folder / MANIFEST).is_file():
+            return Release(folder, read_record(folder / MANIFEST))
+    return None
+
+
+def required() -> Release:
+    release = running()
+    if not release:
+        raise BadInputError(
+            "This command runs from an installed release. Type `module load fxstack`, or "
+            "`source PREFIX/ARCH/current/bin/activate`, first."
+        )
+    return release

@@ -1,0 +1,77 @@
+"""A small CNN on Fashion-MNIST, by Keras `fit` and hvd.DistributedOptimizer."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from pathlib import Path
+from typing import Any
+
+import horovod.tensorflow.keras as hvd
+import numpy as np
+import tensorflow as tf
+from horovod.tensorflow import allgather_object
+
+from fxstack import _datasets
+from fxstack._errors import FxstackError
+from fxstack._files import Json
+from fxstack._samples import idx
+
+BATCH = 64  # per rank
+
+
+def run(folder: Path, steps: int, show_progress: bool) -> Json:
+    arrays = {}
+    for artifact in _datasets.declared()["fashion-mnist"].files:
+        shape, content = idx.read(folder, artifact)
+        arrays[artifact.file.partition("-idx")[0]] = np.frombuffer(content, np.uint8).reshape(shape)
+    mine = slice(hvd.rank(), None, hvd.size())
+    # Each rank has its own seed, so only the broadcast and the averaging can make the weights agree.
+    tf.keras.utils.set_random_seed(hvd.rank())
+    shard = tf.data.Dataset.from_tensor_slices((arrays["train-images"][mine], arrays["train-labels"][mine]))
+
+    model = _model(steps)
+    started = time.monotonic()
+    model.fit(
+        shard.shuffle(len(shard)).repeat().batch(BATCH),
+        steps_per_epoch=steps,  # not epochs: those shrink to a few steps on many ranks
+        callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0)],
+        verbose=int(show_progress),
+    )
+    seconds = time.monotonic() - started
+
+    digest = hashlib.sha256(b"".join(weights.tobytes() for weights in model.get_weights())).hexdigest()
+    digests = set(allgather_object(digest))
+    if len(digests) > 1:
+        raise FxstackError(f"The ranks ended with {len(digests)} different sets of weights. Check the MPI.")
+    predicted = model.predict(arrays["t10k-images"], batch_size=500, verbose=0).argmax(axis=1)
+    return {
+        "steps": steps,
+        "seconds": round(seconds, 1),
+        "test_images": len(predicted),
+        "test_accuracy": float((predicted == arrays["t10k-labels"]).mean()),
+        "weights_sha256": digest,
+    }
+
+
+def _model(steps: int) -> Any:
+    layers = tf.keras.layers
+    model = tf.keras.Sequential(
+        [
+            layers.Reshape((28, 28, 1), input_shape=(28, 28)),
+            layers.Rescaling(1 / 255),
+            layers.Conv2D(16, 3, activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Conv2D(32, 3, activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Flatten(),
+            layers.Dense(64, activation="relu"),
+            layers.Dense(10),
+        ]
+    )
+    rate = tf.keras.optimizers.schedules.CosineDecay(0.006, steps)
+    model.compile(
+        optimizer=hvd.DistributedOptimizer(tf.keras.optimizers.Adam(rate)),
+        loss=tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+    )
+    return model

@@ -1,0 +1,134 @@
+"""A stack: what to have, read from NAME/stack.yml."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fxstack import _yaml
+from fxstack._artifacts import Artifact
+from fxstack._errors import BadInputError, suggest
+from fxstack._files import Json
+
+FORMAT = 1
+DEFAULT = "tf2.20"
+ARCHITECTURES = ("x86_64", "aarch64")
+SHIPPED = Path(__file__).resolve().parents[2] / "stacks"
+
+_MINOR = (r"\d+\.\d+", "a version with two parts, such as 3.11")
+_VERSION = (r"\d+(\.\d+)+", "a version such as 1.2.3")
+_REQUIREMENT = (r"[A-Za-z0-9][^\n@/]*", "a requirement such as numpy>=2")
+
+
+@dataclass(frozen=True)
+class PythonSource:
+    version: str
+    url: str
+    sha256: str
+
+    @property
+    def artifact(self) -> Artifact:
+        return Artifact(self.url.rpartition("/")[2], self.sha256)
+
+
+@dataclass(frozen=True)
+class Stack:
+    folder: Path
+    platforms: list[str]
+    glibc: str
+    gcc_minimum: int
+    python: str
+    python_source: PythonSource
+    packages: list[str]
+    build_packages: list[str]
+    horovod: str
+    horovod_patches: list[Path]
+    environment: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def requirements(self) -> Json:
+        """What checks ask of any node for this stack."""
+        return {
+            "stack": self.name,
+            "platforms": self.platforms,
+            "glibc": self.glibc,
+            "gcc_minimum": self.gcc_minimum,
+            "python_version": self.python,
+        }
+
+
+def find(name: str) -> Stack:
+    """A shipped stack by name, or a site's own by the path of its folder."""
+    if "/" in name:
+        folder = Path(name).expanduser().resolve()
+        return _load(folder.parent if folder.name == "stack.yml" else folder)
+    shipped = sorted(file.parent.name for file in SHIPPED.glob("*/stack.yml"))
+    if name not in shipped:
+        raise BadInputError(
+            f"There is no stack {name!r}. {suggest(name, shipped)} For your own, give its folder: ./{name}"
+        )
+    return _load(SHIPPED / name)
+
+
+def _load(folder: Path) -> Stack:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", folder.name):
+        raise BadInputError(
+            f"{folder}: a stack's name takes letters, digits and ._- only. Rename the folder."
+        )
+    document = _yaml.load(folder / "stack.yml")
+    version = document.entries().get("format")
+    if version and int(version.text(r"[1-9]\d*", "a whole number")) > FORMAT:
+        version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
+    top = document.mapping(
+        ["format", "platforms", "glibc", "gcc_minimum", "python", "packages", "build_packages", "horovod"],
+        ["description", "environment"],
+    )
+    python = top["python"].mapping(["version", "source"])
+    minor = python["version"].text(*_MINOR)
+    source = python["source"].mapping(["version", "url", "sha256"])
+    horovod = top["horovod"].mapping(["version"], ["patches"])
+    return Stack(
+        folder=folder,
+        platforms=_platforms(top["platforms"]),
+        glibc=top["glibc"].text(r"2\.\d+", "a version such as 2.28"),
+        gcc_minimum=int(top["gcc_minimum"].text(r"\d+", "a major version such as 11")),
+        python=minor,
+        python_source=PythonSource(
+            version=source["version"].text(re.escape(minor) + r"\.\d+", f"a release of Python {minor}"),
+            url=source["url"].text(r"(https?|file)://\S*/[\w.+~-]+", "the URL of a tar file"),
+            sha256=source["sha256"].text(r"[0-9a-fA-F]{64}", "64 hexadecimal digits").lower(),
+        ),
+        packages=[item.text(*_REQUIREMENT) for item in top["packages"].items()],
+        build_packages=[item.text(*_REQUIREMENT) for item in top["build_packages"].items()],
+        horovod=horovod["version"].text(*_VERSION),
+        horovod_patches=[_patch(folder, item) for item in horovod["patches"].items()],
+        environment=_environment(top["environment"]),
+    )
+
+
+def _platforms(field: _yaml.Field) -> list[str]:
+    if not field.items():
+        field.refuse(f"is empty. List some of: {', '.join(ARCHITECTURES)}.")
+    for item in field.items():
+        if item.text() not in ARCHITECTURES:
+            item.refuse(f"is not an architecture. {suggest(item.text(), ARCHITECTURES)}")
+    return [item.text() for item in field.items()]
+
+
+def _patch(folder: Path, field: _yaml.Field) -> Path:
+    path = folder / field.text()
+    if not path.is_file():
+        present = [str(found.relative_to(folder)) for found in folder.rglob("*.patch")]
+        field.refuse(f"names {field.text()}, which is not in {folder}. {suggest(field.text(), present)}")
+    return path
+
+
+def _environment(field: _yaml.Field) -> dict[str, str]:
+    for name, value in field.entries().items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            value.refuse("is not a name for an environment variable. Use letters, digits and _.")
+    return {name: value.text() for name, value in field.entries().items()}

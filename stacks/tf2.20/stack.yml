@@ -1,0 +1,42 @@
+---
+# After a change to platforms, python.version, packages or horovod.version: fxstack lock tf2.20
+format: 1
+description: TensorFlow 2.20 with Keras 2 and Horovod
+platforms: [x86_64, aarch64]
+glibc: "2.28"  # EL8's; no wheel may need a newer one
+gcc_minimum: 11
+
+python:
+  version: "3.11"
+  source:  # built only where the OS has no such Python
+    version: 3.11.15
+    url: https://www.python.org/ftp/python/3.11.15/Python-3.11.15.tar.xz
+    sha256: 272179ddd9a2e41a0fc8e42e33dfbdca0b3711aa5abf372d3f2d51543d09b625
+
+packages:
+  - tensorflow==2.20.0
+  - tf-keras==2.20.*
+  - pip
+  # Horovod's own requirements
+  - cloudpickle
+  - packaging
+  - psutil
+  - pyyaml
+
+build_packages:
+  - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod
+  - setuptools
+  - uv
+
+horovod:
+  version: 0.28.1
+  patches:
+    - patches/horovod-cpu-only-build.patch
+    - patches/horovod-keras-2.patch
+    - patches/horovod-cve-2024-10190.patch
+    - patches/horovod-cve-2022-0315.patch
+
+# Defaults for every Python process of a release; a user's own setting wins.
+environment:
+  TF_USE_LEGACY_KERAS: "1"  # Horovod's optimizer needs Keras 2
+  NO_GCE_CHECK: "true"  # never look for a cloud metadata server
