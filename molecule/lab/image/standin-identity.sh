@@ -64,6 +64,8 @@ sed -i 's/^\( *HashKnownHosts\) yes/\1 no/' /etc/ssh/ssh_config
 
 # Debian calls the service ssh, and makes host keys at installation, not at boot.
 find /etc/systemd /usr/lib/systemd/system \( -name 'ssh.*' -o -name sshd.service \) -delete
+# systemd would make a second service of the init script, to race ours for the port.
+rm /etc/init.d/ssh /etc/rc?.d/*ssh
 cat > /usr/lib/systemd/system/sshd.service <<'END'
 [Unit]
 Description=OpenSSH server daemon
