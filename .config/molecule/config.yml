@@ -20,6 +20,8 @@ ansible:
     ANSIBLE_CONFIG: ${MOLECULE_PROJECT_DIRECTORY}/ansible.cfg
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
     ANSIBLE_PIPELINING: "true"
+    # ansible-core imports DSA from cryptography, which warns at every step.
+    PYTHONWARNINGS: "ignore:DSA is deprecated"
   playbooks:
     create: ../lab/create.yml
     destroy: ../lab/destroy.yml

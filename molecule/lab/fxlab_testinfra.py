@@ -1,13 +1,15 @@
 """A pytest plugin that points testinfra at the running lab. Every scenario loads it."""
 
+# testinfra ships no type information.
+# mypy: disable-error-code="import-untyped"
+
 from typing import Protocol
 
 import pytest
 import testinfra
-from testinfra.host import Host
-
 from fxlab import ssh
 from fxlab.settings import Lab
+from testinfra.host import Host
 
 
 class Connect(Protocol):

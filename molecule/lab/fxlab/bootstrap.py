@@ -36,7 +36,9 @@ def root_archive(work: Path) -> Path:
         f'--customize-hook=chroot "$1" sh -c {shlex.quote(download)}',
         f'--customize-hook=mkdir -p "$1{catalog.PYTHON36}"',
         f"--customize-hook=sync-in {shlex.quote(str(python))} {catalog.PYTHON36}",
-        *(SUITE, archive, *sources),
+        SUITE,
+        archive,
+        *sources,
     )
     return archive
 

@@ -52,10 +52,10 @@ def _standin(engine: Engine) -> str:
     if engine.has("image", tag):
         return tag
     if not engine.has("image", base):
-        progress("fetching the stand-in's packages (about two minutes, once)")
+        progress("fetching the stand-in's packages (a minute or two, once)")
         with tempfile.TemporaryDirectory(prefix="fxstack-lab-") as work:
             engine("import", bootstrap.root_archive(Path(work)), base)
-    progress("building the stand-in and its RPMs (about a minute, once)")
+    progress("building the stand-in and its RPMs (half a minute, once)")
     _build(engine, recipe, base, tag, "--network=none")
     return tag
 

@@ -22,7 +22,8 @@ def run(*argv: str | Path, env: Mapping[str, str] | None = None, stdin: str = ""
     done = subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True, check=False)
     if done.returncode:
         tail = "\n".join(done.stdout.splitlines()[-30:] + done.stderr.splitlines()[-30:])
-        raise LabError(f"`{shlex.join(map(str, argv))}` exited with {done.returncode}:\n{tail}")
+        command = shlex.join("..." if "\n" in str(word) else str(word) for word in argv)
+        raise LabError(f"`{command}` exited with {done.returncode}:\n{tail}")
     return done.stdout
 
 
