@@ -1,0 +1,17 @@
+---
+- name: Build, ship, verify and activate a release
+  hosts: all
+  gather_facts: false
+  roles:
+    - fxstack.hpc.proxy
+    - fxstack.hpc.os_packages
+    - fxstack.hpc.python
+    - fxstack.hpc.mpi
+    - fxstack.hpc.venv
+    - fxstack.hpc.samples
+    - fxstack.hpc.modulefile
+    - fxstack.hpc.release
+    - fxstack.hpc.training
+  tasks:
+    - name: Say what is active
+      ansible.builtin.import_tasks: tasks/summary.yml

@@ -1,0 +1,16 @@
+---
+- name: Go back to an earlier release
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Roll back
+      ansible.builtin.import_role:
+        name: fxstack.hpc.release
+        tasks_from: rollback
+
+    - name: Prove that it trains
+      ansible.builtin.import_role:
+        name: fxstack.hpc.training
+
+    - name: Say what is active
+      ansible.builtin.import_tasks: tasks/summary.yml

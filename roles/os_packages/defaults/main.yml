@@ -1,0 +1,5 @@
+---
+# Described in meta/argument_specs.yml.
+fxstack_install_packages: true
+fxstack_dnf_repositories: []
+fxstack_dnf_gpg_keys: []

@@ -1,0 +1,40 @@
+---
+- name: Install through the site's proxy and repositories
+  block:
+    - name: Write this run's package manager settings
+      fxstack.hpc.step:
+        name: packages.configure
+      register: __fxstack_package_settings
+
+    - name: Install a Python that this ansible-core's modules run on
+      ansible.builtin.raw: >-
+        env no_proxy={{ __fxstack_package_settings.environment.no_proxy | default('') | quote }}
+        dnf --assumeyes --config {{ __fxstack_package_settings.dnf_conf | quote }}
+        install {{ __fxstack_packages.ansible_package | quote }}
+      changed_when: true
+      when: __fxstack_packages.ansible_package | length > 0
+
+    - name: Install with dnf
+      ansible.builtin.dnf:
+        name: "{{ __fxstack_packages.missing }}"
+        conf_file: "{{ __fxstack_package_settings.dnf_conf }}"
+        lock_timeout: 600
+        use_backend: dnf4
+      environment: "{{ __fxstack_package_settings.environment }}"
+      vars:
+        ansible_python_interpreter: "{{ __fxstack_package_settings.interpreter }}"
+      when: __fxstack_probe.facts.os.family == "el"
+
+    - name: Install with apt
+      ansible.builtin.apt:
+        name: "{{ __fxstack_packages.missing }}"
+        update_cache: true
+        install_recommends: false
+      environment: "{{ __fxstack_package_settings.environment }}"
+      vars:
+        ansible_python_interpreter: "{{ __fxstack_package_settings.interpreter }}"
+      when: __fxstack_probe.facts.os.family == "debian"
+  always:
+    - name: Delete those settings
+      fxstack.hpc.step:
+        name: packages.unconfigure

@@ -1,0 +1,27 @@
+---
+argument_specs:
+  main:
+    short_description: Give download tools the site's proxy, and keep it from jobs
+    options:
+      fxstack_proxy:
+        type: dict
+        default: {}
+        description: The proxy for all downloads, on the controller and on nodes.
+        options:
+          url:
+            type: str
+            description: Such as http://proxy.example.org:3128.
+          user:
+            type: str
+            description: The proxy's user name.
+          password:
+            type: str
+            no_log: true
+            description: Its password as it is typed, not URL-encoded. Keep it in Ansible Vault.
+          no_proxy:
+            type: list
+            elements: str
+            description: Hosts and domains to reach directly. Unset means the loopback names.
+          ca_file:
+            type: str
+            description: A private CA's PEM file on the controller.

@@ -1,0 +1,4 @@
+---
+# Described in meta/argument_specs.yml.
+fxstack_rollback_to: []
+fxstack_prune_min_age_days: 14

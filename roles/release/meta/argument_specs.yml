@@ -1,0 +1,27 @@
+---
+argument_specs:
+  main:
+    short_description: Verify a release on every node, then make it the active one
+    options: {}
+  rollback:
+    short_description: Verify an earlier release, then make it the active one
+    options:
+      fxstack_rollback_to:
+        type: list
+        default: []
+        description: >-
+          The release to go back to, one for each architecture. Empty means the one that the active release
+          replaced.
+        elements: str
+  prune:
+    short_description: Delete old releases, but never the active one or the one before it
+    options:
+      fxstack_prune_min_age_days:
+        type: float
+        default: 14
+        description: >-
+          Keep releases that were active or installed within this many days. Make it longer than your
+          longest job.
+  remove:
+    short_description: Delete what fxstack wrote in the prefix
+    options: {}

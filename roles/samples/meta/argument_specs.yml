@@ -1,0 +1,10 @@
+---
+argument_specs:
+  main:
+    short_description: Put the samples' data sets on the nodes
+    options:
+      fxstack_data_source:
+        type: str
+        default: ""
+        description: >-
+          A folder on the controller with data sets, tried before the OS package and the publisher.

@@ -1,0 +1,50 @@
+---
+argument_specs:
+  main:
+    short_description: >-
+      Check the settings, probe every node and plan the release; all other roles depend on it
+    options:
+      fxstack_prefix:
+        type: str
+        default: ""
+        description: >-
+          Where releases go, shared or node-local. Empty means /opt/fxstack for root and ~/.local/opt/fxstack
+          for others.
+      fxstack_stack:
+        type: str
+        default: tf2.20
+        description: A shipped stack's name, or the path of your own stack's folder on the controller.
+      fxstack_provider:
+        type: str
+        default: wheel
+        description: How a stack becomes a release.
+        choices:
+          - wheel
+      fxstack_job_user:
+        type: str
+        default: ""
+        description: >-
+          The ordinary account that verifies and trains. Empty means the SSH user; for root, the user
+          behind sudo, else nobody.
+      fxstack_node_name:
+        type: str
+        default: ""
+        description: The name by which other nodes reach this one. Empty means its inventory name.
+      fxstack_builder:
+        type: bool
+        default: false
+        description: >-
+          Compile on this host. Without any, the first host of each architecture that can write the prefix
+          compiles.
+      fxstack_build_dir:
+        type: str
+        default: /var/tmp
+        description: A local folder on the build host, in which builds make a private one.
+      fxstack_cache_dir:
+        type: str
+        default: ~/.cache/fxstack
+        description: Where the controller keeps downloads and what was compiled.
+      fxstack_allow_partial:
+        type: bool
+        default: false
+        description: Go on without hosts that fail or cannot be reached, leaving them on another release.

@@ -1,0 +1,32 @@
+---
+argument_specs:
+  main:
+    short_description: Prove that the active release trains across nodes
+    options:
+      fxstack_train:
+        type: bool
+        default: true
+        description: Train after each change of release or of training nodes.
+      fxstack_train_hosts:
+        type: list
+        default: []
+        description: >-
+          Inventory hosts to train on; ranges such as cn[01-04] work. Empty means the group compute, or
+          all hosts without it.
+        elements: str
+      fxstack_train_ranks_per_node:
+        type: int
+        default: 0
+        description: 0 means one rank on each node, or two if there is only one node.
+      fxstack_train_steps:
+        type: int
+        default: 800
+        description: Training steps, each of 64 images for each rank.
+      fxstack_train_min_accuracy:
+        type: float
+        default: 0.85
+        description: The run fails below this test accuracy.
+      fxstack_train_timeout:
+        type: int
+        default: 1800
+        description: Seconds after which the job is stopped.
