@@ -1,15 +1,20 @@
 # `make demo` trains on this machine; `make test` runs what CI runs. See README.md.
 
 # The newest Python gets the newest ansible-core. Override with PYTHON=...
-PYTHON ?= $(shell for python in python3.15 python3.14 python3.13 python3.12 python3.11 python3.10 python3; do \
+PYTHONS ?= python3.15 python3.14 python3.13 python3.12 python3.11 python3.10 python3
+PYTHON ?= $(shell for python in $(PYTHONS); do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && echo $$python && break; done)
 VENV ?= .venv
 ANSIBLE_CORE ?= ansible-core
-SCENARIOS ?= $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+JOBS ?= 2
+
+# `default` compiles the Horovod that the scenarios after the light ones take from the cache.
+SCENARIOS := default survey preflight proxy os_packages python mpi samples release venv modulefile training
+SLOW_SCENARIOS := faults gloo python_source
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint unit molecule test-slow test-oldest docs
+.PHONY: setup demo test lint unit molecule test-slow test-oldest lab-image docs
 
 setup: $(VENV)/.complete
 
@@ -29,11 +34,32 @@ test: lint unit molecule
 lint: setup
 	ruff check
 	ruff format --check
-	mypy src plugins/action molecule/lab/fxlab
+	mypy src plugins/action
+	cd molecule/lab && mypy --strict fxlab fxlab_testinfra.py lab
 	ansible-lint
 
 unit: setup
 	pytest
 
-molecule: setup
-	set -e; for scenario in $(SCENARIOS); do molecule test -s $$scenario; done
+molecule: lab-image
+	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SCENARIOS:%=molecule-%)
+
+test-slow: lab-image
+	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SLOW_SCENARIOS:%=molecule-%)
+
+# The cluster scenario on RHEL 8's own ansible-core, which runs on Python 3.10 to 3.12.
+test-oldest:
+	$(MAKE) VENV=.venv-oldest ANSIBLE_CORE='ansible-core==2.16.*' PYTHONS='python3.12 python3.11 python3.10' \
+		molecule-default
+
+lab-image: setup
+	molecule/lab/lab image
+
+# Each scenario has a lab of its own, numbered by its place in the lists, and starts from a clean state.
+molecule-%: setup
+	export FXSTACK_LAB_ID=$$(printf '%s\n' $(SCENARIOS) $(SLOW_SCENARIOS) | grep -nx $* | cut -d: -f1) \
+		MOLECULE_GLOB='molecule/*/molecule.yml' MOLECULE_EPHEMERAL_DIRECTORY="$(CURDIR)/.lab/molecule/$*" && \
+	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" && molecule test -s $*
+
+docs: setup
+	python docs/write_variables.py

@@ -8,6 +8,7 @@ from typing import Protocol
 import pytest
 import testinfra
 from fxlab import ssh
+from fxlab.controller import Controller
 from fxlab.settings import Lab
 from testinfra.host import Host
 
@@ -37,3 +38,9 @@ def node() -> Connect:
         return testinfra.get_host(f"ssh://{user}@{name}", ssh_config=str(ssh.config_path(lab)))
 
     return connect
+
+
+@pytest.fixture(scope="session")
+def controller(tmp_path_factory: pytest.TempPathFactory) -> Controller:
+    """Runs further playbooks on the scenario's inventory."""
+    return Controller(Lab.from_environment(), tmp_path_factory.mktemp("controller"))

@@ -68,6 +68,7 @@ def _start(lab: Lab, engine: Engine, image: str, node: str) -> None:
         f"--publish=127.0.0.1:{lab.port(node)}:22",
         f"--volume={lab.name}:/shared",
         "--shm-size=1g",
+        "--tmpfs=/small:rw,exec,size=6g,mode=755",  # a disk that a test can fill
         "--cap-add=NET_ADMIN",  # firewalld, in the node's own network namespace
         "--cap-add=NET_RAW",
         "--cap-add=AUDIT_WRITE",  # sshd and sudo

@@ -69,7 +69,7 @@ def verify(context: Context) -> Json:
     try:
         return {"verified": run_sample(context, name, ["--ranks-per-node=2"], ["allreduce"], _VERIFY_SECONDS)}
     except FxstackError as error:
-        if context.can_write:
+        if context.can_write and not context.settings["allow_partial"]:  # else other hosts still want it
             context.call("releases.reject", name=name)
         raise FxstackError(f"{name} failed verification and was not activated. {error}") from None
 

@@ -67,6 +67,8 @@ def build_environment(work: Path, compiler: Json, mpi: Optional[Json], jobs: int
     """Sets no C++ ABI flag: Horovod's CMake takes that from the TensorFlow in the venv."""
     link = ["-Wl,-z,max-page-size=65536"]  # A64FX has 64 KiB pages
     link += [f"-Wl,-rpath,{folder}" for folder in (mpi["library_dirs"] if mpi else [])]
+    if compiler.get("own_runtime"):  # TensorFlow loads the OS's libstdc++ first, too old for a site's GCC
+        link.append("-static-libstdc++")
     with_ = ["TENSORFLOW", "GLOO"] + (["MPI"] if mpi else [])
     without = ["PYTORCH", "MXNET", "NVTX"] + ([] if mpi else ["MPI"])
     return {

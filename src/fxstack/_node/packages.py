@@ -15,6 +15,7 @@ from fxstack._node.process import attempt, tail
 from fxstack._node.proxy_files import ca_bundle
 from fxstack._proxy import Proxy
 
+_GPG_KEYS = "/etc/pki/rpm-gpg/RPM-GPG-KEY-*"
 _RUN_FOLDER = "/run/fxstack-packages-"
 
 
@@ -41,14 +42,15 @@ def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
         command += ["--setopt=timeout=20", "--setopt=retries=1"]
         while True:
             skipped = [f"--disablerepo={name}" for name in dead]
-            query = ["repoquery", "--queryformat=package %{name}", *names]
+            # By what packages provide, not by their names: on EL8, python3 comes from python36.
+            query = ["repoquery", "--provides", "--whatprovides", ",".join(names)]
             status, output = attempt([*command, *skipped, *query], 900, environment)
             failed = re.search(r"Error: Failed to download metadata for repo '([^']+)':? *(.*)", output)
             if not status or not failed or failed.group(1) in dead:
                 break
             dead[failed.group(1)] = proxy.redact(failed.group(2))
     return {
-        "available": sorted(set(re.findall(r"(?m)^package (\S+)$", output))),
+        "available": sorted(set(names) & {line.partition(" ")[0] for line in output.splitlines()}),
         "dead_repositories": dead,
         "error": proxy.redact(tail(output, 3)) if status and not dead else "",
     }
@@ -103,7 +105,8 @@ def _write_dnf_conf(folder: Path, sources: Json) -> str:
         main["sslcacert"] = str(folder / "ca.pem")
     if sources["repositories"]:
         main["reposdir"] = str(folder)  # holds no .repo file
-        keys = sources["gpg_keys"] or ["file://" + key for key in sorted(glob.glob("/etc/pki/rpm-gpg/*"))]
+        own = [key for key in sorted(glob.glob(_GPG_KEYS)) if not re.search("(?i)beta|test", key)]
+        keys = sources["gpg_keys"] or ["file://" + key for key in own]
         for number, url in enumerate(sources["repositories"], 1):
             name = f"fxstack-{number}"
             conf[name] = {"name": name, "baseurl": url, "gpgcheck": "1", "gpgkey": " ".join(keys)}

@@ -51,7 +51,9 @@ def compilers(site_cxx: str = "") -> List[Json]:
         cc = os.path.join(folder, program.replace("g++", "gcc"))
         version = version_in(output_of(cxx, "-dumpfullversion", "-dumpversion"))
         if version and "g++" in program and os.path.exists(cc):
-            found.append({"cc": cc, "cxx": cxx, "version": version})
+            runtime = os.path.realpath(output_of(cxx, "-print-file-name=libstdc++.so.6"))
+            own_runtime = os.path.exists(runtime) and not runtime.startswith(("/usr/lib", "/lib"))
+            found.append({"cc": cc, "cxx": cxx, "version": version, "own_runtime": own_runtime})
     return found
 
 
@@ -71,9 +73,7 @@ def describe_mpi(root: str) -> Optional[Json]:
     launcher = os.path.join(root, "bin", "mpirun")
     fujitsu = os.path.join(root, "bin", "mpifcc")
     kind, wrapper = ("fujitsu", fujitsu) if os.path.exists(fujitsu) else ("openmpi", f"{root}/bin/mpicc")
-    environment = ["env", "PATH=" + search_path(f"{root}/bin")]
-    if kind == "fujitsu":
-        environment.append(f"LD_LIBRARY_PATH={root}/lib64")
+    environment = ["env", "PATH=" + search_path(f"{root}/bin"), f"LD_LIBRARY_PATH={root}/lib64:{root}/lib"]
     shown, banner = output_of(*environment, wrapper, "-show"), output_of(*environment, launcher, "--version")
     if not shown or not banner or (kind == "openmpi" and not re.search("Open ?(MPI|RTE)", banner)):
         return None

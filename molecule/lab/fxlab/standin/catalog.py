@@ -72,7 +72,7 @@ RPMS = (
     _bare("gzip", "1.12", "/usr/bin/gzip"),
     _bare("iproute", "6.1.0", "/usr/bin/ip"),
     _bare("procps-ng", "4.0.2", "/usr/bin/ps"),
-    Rpm("python3", version="3.6.15", provides=("python36",), layout=layouts.python3),
+    Rpm("python36", version="3.6.15", provides=("python3",), layout=layouts.python3),
     Rpm(
         "python3.11",
         (

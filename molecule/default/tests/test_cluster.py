@@ -1,0 +1,85 @@
+"""What site.yml leaves for an ordinary user."""
+
+import json
+
+import pytest
+
+CURRENT = "/shared/fxstack/$(uname -m)/current"
+USE = f". {CURRENT}/bin/activate && "
+
+# As Horovod's users write it, with nothing for Keras 3.
+KERAS_SCRIPT = """
+import numpy as np, tensorflow as tf, horovod.tensorflow.keras as hvd
+hvd.init()
+x = np.random.default_rng(hvd.rank()).normal(size=(256, 4))
+model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+model.compile(optimizer=hvd.DistributedOptimizer(tf.keras.optimizers.SGD(0.1, momentum=0.5)), loss="mse")
+model.fit(x, np.full(256, 2.0 * hvd.rank()), epochs=12, batch_size=64, verbose=0, callbacks=[
+    hvd.callbacks.BroadcastGlobalVariablesCallback(0),
+    hvd.callbacks.MetricAverageCallback(),
+    hvd.callbacks.LearningRateWarmupCallback(0.1, warmup_epochs=2, steps_per_epoch=4),
+])
+print("bias %.1f" % model.get_weights()[1][0])
+"""
+
+
+@pytest.fixture
+def alice(node):
+    return node("cn1", user="alice")
+
+
+def test_one_rank_on_each_compute_node_trained(node):
+    history = json.loads(node("login").check_output("cat /shared/fxstack/.fxstack/history-*.json"))
+    result = history["training"]["result"]
+    assert (result["hosts"], result["backend"], result["test_images"]) == (["cn1", "cn2"], "mpi", 10000)
+    assert result["test_accuracy"] >= 0.85
+
+
+def test_an_ordinary_keras_script_averages_across_nodes(alice):
+    output = alice.check_output(USE + "fxstack run --hosts cn[1-2] -- python -c %s", KERAS_SCRIPT)
+    assert output.count("bias 1.0") == 2  # alone, the ranks would learn 0 and 2
+
+
+def test_arguments_reach_every_node_unchanged_and_the_proxy_does_not(alice):
+    show = "import os, sys; print(os.uname().nodename, sys.argv[1:], os.environ.get('https_proxy'))"
+    odd = ["a b", "it's", '"$HOME"', "*"]
+    run = "https_proxy=http://127.0.0.1:1 fxstack run --hosts cn1,cn2 -- python -c %s %s %s %s %s"
+    lines = alice.check_output(USE + run, show, *odd).splitlines()
+    assert sorted(lines) == [f"cn1 {odd} None", f"cn2 {odd} None"]
+
+
+def test_a_failed_job_exits_with_1(alice):
+    assert alice.run(USE + "fxstack run -- python -c 'raise SystemExit(7)'").rc == 1
+
+
+def test_doctor_finds_nothing_wrong_for_another_user(node):
+    report = json.loads(node("cn2", user="bob").check_output(CURRENT + "/bin/fxstack doctor --json"))
+    assert report["ok"]
+    assert report["release"].startswith("tf2.20-")
+
+
+def test_only_root_can_change_the_prefix(node):
+    assert (
+        node("login").check_output(r"find /shared/fxstack ! -type l \( -perm /022 -o ! -user root \)") == ""
+    )
+
+
+def test_a_user_adds_packages_in_a_venv_on_top(alice):
+    alice.check_output(
+        USE + "python -m venv --without-pip ~/mine && "
+        "echo \"import site; site.addsitedir('$FXSTACK_RELEASE/lib/python3.11/site-packages')\" "
+        "> ~/mine/lib/python3.11/site-packages/release.pth"
+    )
+    assert "/home/alice/mine" in alice.check_output("~/mine/bin/python -m pip debug 2>/dev/null")
+    show = "import os, numpy; print(os.environ['TF_USE_LEGACY_KERAS'])"
+    assert alice.check_output(USE + "fxstack run -- ~/mine/bin/python -c %s", show) == "1"
+
+
+def test_a_second_run_writes_nothing_and_sums_up(controller, node):
+    node("login").check_output("touch /shared/before")
+    outcome = controller.converge().require_success()
+    assert outcome.changed == 0
+    assert node("login").check_output("find /shared/fxstack -newer /shared/before") == ""
+    assert "Active: tf2.20-" in outcome.text
+    assert "Trained earlier: 2 ranks over mpi on cn1, cn2" in outcome.text
+    assert "fxstack run --hosts cn1,cn2" in outcome.text

@@ -1,0 +1,92 @@
+"""Running playbooks against the lab from a test, as an admin would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .engine import find_engine
+from .settings import LAB_DIR, Lab
+
+REPOSITORY = LAB_DIR.parents[1]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    output: str
+
+    @property
+    def text(self) -> str:
+        """The output as one line, since Ansible folds long messages."""
+        return " ".join(self.output.split())
+
+    @property
+    def changed(self) -> int:
+        counts = re.findall(r" changed=(\d+)", self.output)
+        assert counts, self.output
+        return sum(map(int, counts))
+
+    def require_success(self) -> "Outcome":
+        assert self.status == 0, self.output[-6000:]
+        return self
+
+
+@dataclass(frozen=True)
+class Run:
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+    def wait(self) -> Outcome:
+        return Outcome(self.process.wait(timeout=1800), self.log.read_text())
+
+
+@dataclass(frozen=True)
+class Controller:
+    lab: Lab
+    scratch: Path
+
+    def start(self, playbook: str, *options: str, **variables: object) -> Run:
+        """`playbook` is relative to the repository; `variables` win over the scenario's."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        (folder / "variables.json").write_text(json.dumps(variables))
+        inventories = [self.lab.state / "hosts.yml", Path(os.environ["MOLECULE_INVENTORY_FILE"]).parent]
+        command = ["ansible-playbook", *(f"--inventory={path}" for path in inventories)]
+        command += [f"--extra-vars=@{folder}/variables.json", *options, playbook]
+        environment = {**os.environ, "ANSIBLE_FORCE_COLOR": "0", "ANSIBLE_NOCOLOR": "1"}
+        environment["ANSIBLE_CONFIG"] = str(REPOSITORY / "ansible.cfg")
+        with (folder / "log").open("wb") as log:
+            process = subprocess.Popen(
+                command,
+                cwd=REPOSITORY,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        return Run(process, folder / "log")
+
+    def play(self, playbook: str, *options: str, **variables: object) -> Outcome:
+        return self.start(playbook, *options, **variables).wait()
+
+    def converge(self, *options: str, **variables: object) -> Outcome:
+        return self.play(os.environ["MOLECULE_SCENARIO_DIRECTORY"] + "/converge.yml", *options, **variables)
+
+    def stop(self, node: str) -> None:
+        """Cut the node's power."""
+        find_engine(self.lab)("kill", self.lab.container(node))
+
+    def stack(self, name: str, *edits: tuple[str, str]) -> str:
+        """A site's own stack: a copy of tf2.20 with (old, new) edits to its stack.yml."""
+        folder = shutil.copytree(REPOSITORY / "stacks/tf2.20", self.scratch / name, dirs_exist_ok=True)
+        text = (folder / "stack.yml").read_text()
+        for old, new in edits:
+            assert old in text, old
+            text = text.replace(old, new)
+        (folder / "stack.yml").write_text(text)
+        return str(folder)

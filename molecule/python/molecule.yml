@@ -1,0 +1,4 @@
+---
+# The OS's Python or an adopted one. molecule/python_source builds it.
+platforms:
+  - name: cn1

@@ -1,0 +1,9 @@
+---
+# Data sets, by an ordinary user with a private umask.
+platforms:
+  - name: cn1
+provisioner:
+  inventory:
+    host_vars:
+      cn1:
+        ansible_user: alice

@@ -1,0 +1,9 @@
+---
+- name: Prepare
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Mark the time before the first probe
+      ansible.builtin.raw: >-
+        touch /root/before
+      changed_when: true

@@ -1,0 +1,9 @@
+---
+- name: Prepare
+  hosts: all
+  gather_facts: false
+  roles:
+    - fxstack.hpc.os_packages
+    - fxstack.hpc.venv
+    - fxstack.hpc.samples
+    - fxstack.hpc.release
