@@ -12,5 +12,5 @@
 
     - name: Give the job's user a key file without a final newline
       ansible.builtin.raw: >-
-        printf '\n# kept' >> ~alice/.ssh/authorized_keys
+        su alice -c 'umask 077 && mkdir -p ~/.ssh && printf "# kept" > ~/.ssh/authorized_keys'
       changed_when: true

@@ -2,6 +2,8 @@
 
 import re
 
+DEAD_REPOSITORY = "[retired]\nbaseurl=http://127.0.0.1:9/\nskip_if_unavailable=0"
+
 
 def findings(outcome):
     return set(re.findall(r"(ERROR|WARNING) \[([\w-]+)\] ([\w, ]+):", outcome.text))
@@ -23,9 +25,7 @@ def test_without_root_it_says_what_to_ask_the_admin_for(controller):
 def test_one_report_has_every_hosts_findings_and_nothing_changes(controller, node):
     node("cn1").check_output("sed -i s/^ID=.*/ID=centos/ /etc/os-release")
     for name in ("cn1", "cn2"):
-        node(name).check_output(
-            r"printf '[retired]\nbaseurl=http://127.0.0.1:9/\nskip_if_unavailable=0\n' > /etc/yum.repos.d/r.repo"
-        )
+        node(name).check_output("echo %s > /etc/yum.repos.d/r.repo", DEAD_REPOSITORY)
     outcome = controller.play(
         "site.yml",
         fxstack_mpi_place_keys=False,

@@ -5,6 +5,11 @@ import subprocess
 import pytest
 import uv
 
+from fxstack._artifacts import Artifact, Store
+from fxstack._download import Downloader
+from fxstack._errors import FxstackError
+from fxstack._proxy import Proxy
+
 FOLDER = "/shared/fxstack/.fxstack/proxy"
 SITE = "https://127.0.0.1:8443"
 PASSWORD = "planted.s3cret"
@@ -64,12 +69,7 @@ def test_dnf_gets_them_too_and_the_password_is_in_no_log(controller, host, tunne
     assert host.run(f"(journalctl; cat /var/log/dnf*) | grep -c {PASSWORD}").stdout == "0\n"
 
 
-def test_the_controllers_downloads_get_them(controller, node, tunnels):
-    from fxstack._artifacts import Artifact, Store
-    from fxstack._download import Downloader
-    from fxstack._errors import FxstackError
-    from fxstack._proxy import Proxy
-
+def test_the_controllers_downloads_get_them(controller, tunnels):
     port = controller.lab.port("login")  # free, as this scenario has no login node
     forward = ["ssh", *ssh_config(controller), "-S", "none", "-L", f"127.0.0.1:{port}:127.0.0.1:3128", "cn1"]
     hello, store = (
@@ -86,11 +86,11 @@ def test_the_controllers_downloads_get_them(controller, node, tunnels):
     assert tunnels() == 1
 
 
-def test_users_and_their_jobs_see_none_of_it(node):
+def test_users_and_their_jobs_see_none_of_it(host, node):
     bob = node("cn1", user="bob")
     assert "proxy" not in bob.check_output("bash -lc env").lower()
     assert bob.run(f"grep -rls {PASSWORD} /shared /etc /run /tmp /var/tmp").stdout == ""
-    assert PASSWORD in node("cn1").file(f"{FOLDER}/with-proxy").content_string
+    assert PASSWORD in host.file(f"{FOLDER}/with-proxy").content_string
 
 
 def test_no_proxy_names_are_reached_directly(controller, host, tunnels):
