@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import ARCH, REPO, Server, output, script, tool, write  # noqa: E402
+
+from fxstack import _download  # noqa: E402
+from fxstack._artifacts import Store  # noqa: E402
+from fxstack._node.prefix import Prefix  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keeps tests from the user's settings, the system's services and the network."""
+    folder = tmp_path_factory.mktemp("isolation")
+    script(folder / "bin/systemctl", "exit 3")
+    script(folder / "bin/apt-get", "echo 'no apt in tests' >&2; exit 100")
+    script(folder / "bin/sync", "exit 0")  # the real one waits for every other writer on the disk
+    (folder / "home").mkdir()
+    lookup = socket.getaddrinfo
+
+    def loopback_only(host: str, *rest: Any, **options: Any) -> Any:
+        assert host == "127.0.0.1", f"a test looked up {host}"
+        return lookup(host, *rest, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("PIP_", "UV_", "XDG_", "SUDO_")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        patch.setenv("HOME", str(folder / "home"))
+        patch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
+        patch.setenv("PIP_CONFIG_FILE", os.devnull)
+        patch.setenv("PIP_INDEX_URL", (folder / "no-index").as_uri())
+        patch.setattr(socket, "getaddrinfo", loopback_only)
+        patch.setattr(_download, "_PAUSES", (0,) * len(_download._PAUSES))
+        yield
+
+
+@pytest.fixture
+def programs(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """A folder at the front of PATH."""
+    monkeypatch.setenv("PATH", str(tmp_path / "programs"), prepend=os.pathsep)
+    return tmp_path / "programs"
+
+
+@pytest.fixture
+def server() -> Iterator[Server]:
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def store(tmp_path: Path) -> Store:
+    return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def prefix(tmp_path: Path) -> Prefix:
+    return Prefix(tmp_path / "site apps" / "fx stack", ARCH)
+
+
+@pytest.fixture
+def stack_folder(tmp_path: Path) -> Path:
+    """A site's copy of the shipped stack."""
+    return Path(shutil.copytree(REPO / "stacks/tf2.20", tmp_path / "mine"))
+
+
+_OPENSSL_CONF = """
+[req]
+distinguished_name = name
+[name]
+[ca]
+basicConstraints = critical, CA:TRUE
+keyUsage = critical, keyCertSign
+subjectKeyIdentifier = hash
+[server]
+subjectAltName = IP:127.0.0.1
+authorityKeyIdentifier = keyid
+"""
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A folder with a private CA (ca.pem) and what it signed for loopback (server.pem, server.key)."""
+    openssl, folder = tool("openssl"), tmp_path_factory.mktemp("tls")
+    write(folder / "conf", _OPENSSL_CONF)
+    new_key = "req -config conf -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    for command in (
+        f"{new_key} -x509 -extensions ca -subj /CN=fxstack-test-ca -keyout ca.key -out ca.pem",
+        f"{new_key} -subj /CN=loopback -keyout server.key -out request",
+        "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile conf -extensions server "
+        "-out server.pem",
+    ):
+        output(openssl, *command.split(), cwd=folder)
+    return folder

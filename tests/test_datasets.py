@@ -1,0 +1,132 @@
+"""Data sets from a local folder, an OS package or the publisher, and onto a node."""
+
+from __future__ import annotations
+
+import dataclasses
+import gzip
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from support import Server, artifact_of, output, script, stock, tool, write
+
+from fxstack import _datasets, _samples
+from fxstack._artifacts import Store
+from fxstack._datasets import Dataset
+from fxstack._download import Downloader
+from fxstack._errors import BadInputError, FxstackError
+from fxstack._node import data
+from fxstack._node.prefix import Prefix
+from fxstack._samples import idx
+
+FILES = {"images": b"pixels" * 500, "labels": b"classes"}
+
+
+@pytest.fixture
+def dataset(server: Server, tmp_path: Path) -> Dataset:
+    files = [artifact_of(name, content) for name, content in FILES.items()]
+    return Dataset("toy", files, "dataset-toy", str(tmp_path / "packaged").lstrip("/"), server.url)
+
+
+def stored(dataset: Dataset, store: Store) -> dict[str, bytes]:
+    return {file.file: store.path(file).read_bytes() for file in dataset.files if store.path(file).exists()}
+
+
+def test_the_declared_data_set_is_a_sample_with_four_hashed_files() -> None:
+    declared = _datasets.declared()["fashion-mnist"]
+    assert declared.name in _samples.NAMES
+    assert len({file.sha256 for file in declared.files if re.fullmatch("[0-9a-f]{64}", file.sha256)}) == 4
+
+
+@pytest.mark.parametrize(
+    ("pattern", "packed"),
+    [("{}", False), ("{}.gz", True), ("toy/{}.gz", True), ("{}.gz", False), ("{}", True)],
+    ids=["plain", "gz", "subfolder", "unpacked-by-a-browser", "gz-without-suffix"],
+)
+def test_a_local_folder_comes_first(
+    dataset: Dataset, store: Store, server: Server, tmp_path: Path, pattern: str, packed: bool
+) -> None:
+    folder = tmp_path / "my data #1"
+    for name, content in FILES.items():
+        write(folder / pattern.format(name), gzip.compress(content) if packed else content)
+    _datasets.gather(dataset, store, Downloader(), str(folder))
+    assert (stored(dataset, store), server.requests) == (FILES, [])
+
+
+def test_a_wrong_local_file_is_an_error_not_a_miss(
+    dataset: Dataset, store: Store, server: Server, tmp_path: Path
+) -> None:
+    write(tmp_path / "data/images", "other pixels")
+    with pytest.raises(FxstackError, match="Refused images"):
+        _datasets.gather(dataset, store, Downloader(), str(tmp_path / "data"))
+    assert (stored(dataset, store), server.requests) == ({}, [])
+
+
+def test_a_damaged_local_archive_is_named_and_the_network_is_not_blamed(
+    dataset: Dataset, store: Store, tmp_path: Path
+) -> None:
+    write(tmp_path / "data/images.gz", gzip.compress(FILES["images"])[:-12])
+    with pytest.raises(FxstackError, match=r"images\.gz") as caught:
+        _datasets.gather(dataset, store, Downloader(), str(tmp_path / "data"))
+    assert stored(dataset, store) == {}
+    assert "fxstack_proxy" not in str(caught.value)
+
+
+def test_an_installed_package_comes_before_the_publisher(
+    dataset: Dataset, store: Store, server: Server, tmp_path: Path
+) -> None:
+    for name, content in FILES.items():
+        write(tmp_path / f"packaged/{name}.gz", gzip.compress(content))
+    _datasets.gather(dataset, store, Downloader())
+    assert (stored(dataset, store), server.requests) == (FILES, [])
+
+
+def test_a_package_is_unpacked_without_being_installed(
+    dataset: Dataset, store: Store, programs: Path, tmp_path: Path
+) -> None:
+    dataset = dataclasses.replace(dataset, package_folder="usr/share/fxstack-toy")
+    control = "Package: dataset-toy\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: toy\n"
+    write(tmp_path / "deb/DEBIAN/control", control).parent.chmod(0o755)
+    for name, content in FILES.items():
+        write(tmp_path / "deb" / dataset.package_folder / f"{name}.gz", gzip.compress(content))
+    output(tool("dpkg-deb"), "--build", tmp_path / "deb", tmp_path / "toy.deb")
+    script(programs / "apt-get", f'[ "$*" = "download dataset-toy" ] && cp "{tmp_path}/toy.deb" .')
+    _datasets.gather(dataset, store, Downloader())
+    assert stored(dataset, store) == FILES
+
+
+def test_the_publisher_supplies_only_what_is_still_missing(
+    dataset: Dataset, store: Store, server: Server, tmp_path: Path
+) -> None:
+    write(tmp_path / "data/labels", FILES["labels"])
+    server.routes["/images.gz"] = gzip.compress(FILES["images"])
+    _datasets.gather(dataset, store, Downloader(), str(tmp_path / "data"))
+    assert stored(dataset, store) == FILES
+    assert [path for path, _ in server.requests] == ["/images.gz"]
+
+
+def test_with_no_source_each_is_accounted_for(dataset: Dataset, store: Store, tmp_path: Path) -> None:
+    account = r"(?s)No source has toy.*typo does not hold.*apt.*404.*Put images, labels.*fxstack_data_source"
+    with pytest.raises(FxstackError, match=account):
+        _datasets.gather(dataset, store, Downloader(), str(tmp_path / "typo"))
+
+
+def test_a_node_installs_data_once_and_restores_a_deleted_file(prefix: Prefix) -> None:
+    files = [stock(prefix.store, name, content).record() for name, content in FILES.items()]
+    assert [data.install(prefix, "toy", files) for _ in range(2)] == [True, False]
+    (prefix.data / "toy/labels").unlink()
+    assert data.install(prefix, "toy", files)
+    assert {path.name: path.read_bytes() for path in (prefix.data / "toy").iterdir()} == FILES
+
+
+def test_an_idx_file_is_read_only_if_it_is_the_declared_one(tmp_path: Path) -> None:
+    content = b"\0\0\x08\x02" + struct.pack(">II", 2, 3) + b"abcdef"
+    artifact = artifact_of("images", content)
+    with pytest.raises(BadInputError, match="Cannot read"):
+        idx.read(tmp_path, artifact)
+    write(tmp_path / "images", content)
+    assert idx.read(tmp_path, artifact) == ((2, 3), b"abcdef")
+    write(tmp_path / "images", content[:-1])
+    with pytest.raises(BadInputError, match="wrong checksum"):
+        idx.read(tmp_path, artifact)

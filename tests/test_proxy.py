@@ -1,0 +1,226 @@
+"""The proxy setting, and the files that hand it to download tools, dnf and apt."""
+
+from __future__ import annotations
+
+import base64
+import configparser
+import hashlib
+import os
+import re
+import shlex
+import ssl
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from support import Server, call, mode, output, run, script, tool, write
+
+from fxstack._errors import BadInputError
+from fxstack._files import Json
+from fxstack._node import packages, process, proxy_files
+from fxstack._node.prefix import Prefix
+from fxstack._proxy import Proxy
+
+URL = "http://proxy.invalid:3128"
+odd_passwords = pytest.mark.parametrize(
+    "password", ["p@ss:w/rd#?", "a'b\"c $HOME `id`;\\", "100%41", "合言葉"]
+)
+
+
+@odd_passwords
+def test_a_password_survives_the_url_and_is_never_shown(password: str) -> None:
+    proxy = Proxy.from_setting({"url": URL, "user": "me@site", "password": password})
+    parts = urlsplit(proxy.url_with_login)
+    assert (unquote(parts.username), unquote(parts.password), parts.port) == ("me@site", password, 3128)
+    assert Proxy.from_setting({"url": proxy.url_with_login + "/"}) == proxy
+    assert proxy.redact(f"{password} {parts.password}") == "******** ********"
+    assert repr(proxy) == f"Proxy({URL!r})"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "proxy.invalid:3128",
+        "socks5://proxy.invalid",
+        "http://",
+        "http://proxy.invalid:port",
+        "http://proxy.invalid:99999",
+        "http://proxy.invalid/proxy.pac",
+        "http://me:hunter2/x@proxy.invalid",
+        "http://me:12#hunter2@proxy.invalid",
+    ],
+)
+def test_an_unusable_url_is_refused_without_being_echoed(url: str) -> None:
+    with pytest.raises(BadInputError, match=r"fxstack_proxy\.url must look like") as caught:
+        Proxy.from_setting({"url": url})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_login_without_a_url_is_refused() -> None:
+    with pytest.raises(BadInputError, match="no url"):
+        Proxy.from_setting({"user": "me", "password": "x"})
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not a certificate", b"\x30\x82\x01\xff"])
+def test_a_ca_file_that_is_not_pem_is_refused(tmp_path: Path, content: bytes | None) -> None:
+    if content is not None:
+        write(tmp_path / "ca.crt", content)
+    with pytest.raises(BadInputError, match=r"ca_file: cannot use .*ca\.crt"):
+        Proxy.from_setting({"ca_file": str(tmp_path / "ca.crt")})
+
+
+def test_a_ca_file_saved_on_windows_is_read(certificates: Path, tmp_path: Path) -> None:
+    pem = (certificates / "ca.pem").read_text()
+    file = write(tmp_path / "ca.crt", pem.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Proxy.from_setting({"ca_file": str(file)}).ca_pem.split() == pem.split()
+
+
+@pytest.mark.parametrize(
+    ("entry", "host", "direct"),
+    [
+        (".site.test", "a.site.test", True),
+        ("*.site.test", "a.site.test", True),
+        (" Site.Test", "A.SITE.test", True),
+        ("site.test", "site.test", True),
+        ("*", "anything", True),
+        ("site.test", "offsite.test", False),
+        ("site.test", "site.test.other", False),
+        ("", "site.test", False),
+    ],
+)
+def test_no_proxy_matches_whole_labels(entry: str, host: str, direct: bool) -> None:
+    assert Proxy.from_setting({"url": URL, "no_proxy": [entry]}).bypasses(host) is direct
+
+
+def test_commands_on_a_node_do_not_inherit_proxy_or_build_settings(monkeypatch: pytest.MonkeyPatch) -> None:
+    leaky = {"https_proxy", "HTTP_PROXY", "PYTHONPATH", "PIP_INDEX_URL", "UV_INDEX", "CXXFLAGS"}
+    for name in (*leaky, "SITE_LICENCE"):
+        monkeypatch.setenv(name, "x")
+    seen = set(re.findall(r"(?m)^(\w+)=", process.output_of("env")))
+    assert seen & {*leaky, "SITE_LICENCE"} == {"SITE_LICENCE"}
+
+
+def configure(prefix: Prefix, proxy: Proxy, check: bool = False) -> bool:
+    return proxy_files.configure(prefix, proxy._asdict(), check)
+
+
+@odd_passwords
+def test_curl_sends_the_password_through_the_wrapper(prefix: Prefix, server: Server, password: str) -> None:
+    with Server() as proxy:
+        proxy.routes[f"{server.url}/a"] = b"proxied"
+        configure(prefix, Proxy(proxy.url, "me", password, ["example.invalid"]))
+        assert output(prefix.state / "proxy/with-proxy", tool("curl"), "-sS", f"{server.url}/a") == "proxied"
+    sent = proxy.requests[0][1]["Proxy-Authorization"].split()[1]
+    assert base64.b64decode(sent).decode() == f"me:{password}"
+
+
+def test_the_files_are_private_to_the_installer(prefix: Prefix, certificates: Path) -> None:
+    proxy = Proxy(URL, "me", "hunter2", ca_pem=(certificates / "ca.pem").read_text())
+    assert call(prefix, "proxy_files.configure", "umask 000", proxy=proxy._asdict(), check=False)
+    folder = prefix.state / "proxy"
+    assert {path.name: mode(path) for path in (folder, *folder.iterdir())} == {
+        "proxy": 0o700,
+        "with-proxy": 0o700,
+        "bazelrc": 0o600,
+        "ca.pem": 0o600,
+        "truststore.jks": 0o600,
+    }
+
+
+def test_a_rerun_hides_the_password_again_after_a_recursive_chmod(prefix: Prefix) -> None:
+    proxy = Proxy(URL, "me", "hunter2")
+    configure(prefix, proxy)
+    output("chmod", "-R", "a+rX", prefix.root)
+    assert configure(prefix, proxy)
+    assert mode(prefix.state / "proxy/with-proxy") == 0o700
+
+
+def test_the_files_follow_the_setting(prefix: Prefix, certificates: Path) -> None:
+    proxy, folder = Proxy(URL, ca_pem=(certificates / "ca.pem").read_text()), prefix.state / "proxy"
+    assert (configure(prefix, Proxy()), configure(prefix, proxy, check=True)) == (False, True)
+    assert not prefix.root.exists()
+    assert [configure(prefix, proxy) for _ in range(2)] == [True, False]
+    assert configure(prefix, Proxy(URL))
+    assert sorted(os.listdir(folder)) == ["bazelrc", "with-proxy"]
+    assert configure(prefix, Proxy())
+    assert not folder.exists()
+
+
+def test_bazel_gets_its_jvm_options_before_its_command(
+    prefix: Prefix, programs: Path, certificates: Path
+) -> None:
+    configure(prefix, Proxy(URL, ca_pem=(certificates / "ca.pem").read_text()))
+    script(programs / "bazel", 'printf "%s\\n" "$@"')
+    folder = prefix.state / "proxy"
+    arguments = output(folder / "with-proxy", "bazel", "build", "a b").splitlines()
+    assert arguments == [f"--bazelrc={folder}/bazelrc", "build", "a b"]
+    options = shlex.split((folder / "bazelrc").read_text())
+    assert f"--host_jvm_args=-Djavax.net.ssl.trustStore={folder}/truststore.jks" in options
+    assert run(folder / "with-proxy").returncode == 2
+
+
+def test_keytool_reads_the_truststore(certificates: Path, tmp_path: Path) -> None:
+    pems = [(certificates / name).read_text() for name in ("ca.pem", "server.pem")]
+    file = write(tmp_path / "store.jks", proxy_files.java_truststore("".join(pems)))
+    listing = output(tool("keytool"), "-list", "-keystore", file, "-storepass", "changeit")
+    for pem in pems:
+        assert hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper() in listing
+
+
+@pytest.fixture
+def _run_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(packages, "_RUN_FOLDER", f"{tmp_path}/fxstack-packages-")
+
+
+def package_settings(proxy: Proxy, repositories: tuple[str, ...] = (), keys: tuple[str, ...] = ()) -> Json:
+    sources = {"proxy": proxy._asdict(), "repositories": list(repositories), "gpg_keys": list(keys)}
+    return packages.write_configuration(Prefix.at("/unused"), sources)
+
+
+def dnf_conf(written: Json) -> configparser.ConfigParser:
+    conf = configparser.ConfigParser(interpolation=None)
+    conf.read(written["dnf_conf"], encoding="utf-8")
+    return conf
+
+
+@odd_passwords
+@pytest.mark.usefixtures("_run_folder")
+def test_dnf_gets_the_password_as_typed_in_a_private_file(password: str) -> None:
+    written = package_settings(Proxy(URL, "me", password, ["mirror.test", ".site.test"]))
+    main = dnf_conf(written)["main"]
+    assert (main["proxy"], main["proxy_username"], main["proxy_password"]) == (URL, "me", password)
+    assert mode(Path(written["dnf_conf"])) == mode(Path(written["environment"]["APT_CONFIG"])) == 0o600
+    assert written["environment"]["no_proxy"] == "mirror.test,.site.test"
+    assert password not in str(written)  # Ansible logs this result
+
+
+@odd_passwords
+@pytest.mark.usefixtures("_run_folder")
+def test_apt_reads_the_proxy_and_its_exceptions(password: str, certificates: Path) -> None:
+    proxy = Proxy(URL, "me", password, ["mirror.test", "::1"], (certificates / "ca.pem").read_text())
+    written = package_settings(proxy)
+    dump = output(tool("apt-config"), "--config-file", written["environment"]["APT_CONFIG"], "dump")
+    values = dict(re.findall(r'(?m)^(\S+) "(.*)";$', dump))
+    assert unquote(urlsplit(values["Acquire::https::Proxy"]).password) == password
+    assert values["Acquire::http::Proxy::mirror.test"] == "DIRECT"
+    assert proxy.ca_pem in Path(values["Acquire::https::CaInfo"]).read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("_run_folder")
+def test_a_sites_repositories_replace_the_nodes_and_stay_signed() -> None:
+    urls = ("file:///dvd/Base%20OS", "file:///vault/$basearch/os")
+    written = package_settings(Proxy(), urls, ("file:///key",))
+    conf = dnf_conf(written)
+    assert conf["main"]["reposdir"] == written["folder"]
+    repositories = [conf[f"fxstack-{number}"] for number in (1, 2)]
+    assert [(r["baseurl"], r["gpgcheck"], r["gpgkey"]) for r in repositories] == [
+        (url, "1", "file:///key") for url in urls
+    ]
+
+
+@pytest.mark.usefixtures("_run_folder")
+def test_only_the_runs_own_settings_are_deleted(prefix: Prefix, tmp_path: Path) -> None:
+    write(tmp_path / "other/file")
+    for folder in (package_settings(Proxy(URL))["folder"], str(tmp_path / "other")):
+        packages.delete_configuration(prefix, folder)
+    assert os.listdir(tmp_path) == ["other"]
