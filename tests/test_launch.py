@@ -1,0 +1,128 @@
+"""What `fxstack run` starts, with Open MPI, Fujitsu MPI and Gloo."""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import FUJITSU_MPI, OPEN_MPI, PATIENCE, output, script, write
+
+from fxstack import _launch
+from fxstack._errors import BadInputError
+from fxstack._files import Json
+from fxstack._node.job_keys import KEY
+from fxstack._release import Release
+
+every_backend = pytest.mark.parametrize("mpi", [OPEN_MPI, FUJITSU_MPI, None], ids=["open", "fujitsu", "gloo"])
+
+
+def plan(
+    home: Path, mpi: Json | None, hosts: str = "cn1 cn2", command: tuple[str, ...] = ("python",), **env: str
+) -> _launch.Launch:
+    release = Release(script(home / "my release/bin/python", "").parents[1], {"mpi": mpi})
+    inherited = {"HOME": str(home), "PATH": "/usr/bin:/bin", **env}
+    return _launch.plan(release, list(command), hosts.split(), 4, 48, inherited)
+
+
+def values(launch: _launch.Launch, option: str) -> list[str]:
+    return [value for word, value in zip(launch.command, launch.command[1:]) if word == option]
+
+
+def test_open_mpi_starts_the_releases_python_on_every_slot(tmp_path: Path) -> None:
+    launch = plan(tmp_path, OPEN_MPI, TF_CPP_MIN_LOG_LEVEL="2", TOKEN="secret")
+    assert launch.command[:5] == [OPEN_MPI["launcher"], "-np", "8", "--host", "cn1:4,cn2:4"]
+    assert launch.command[-1] == f"{tmp_path}/my release/bin/python"
+    assert values(launch, "--prefix") == []
+    assert {"PATH", "LD_LIBRARY_PATH", "TF_CPP_MIN_LOG_LEVEL", "FXSTACK_WORLD_SIZE"} <= {
+        *values(launch, "-x")
+    }
+    assert "TOKEN" not in values(launch, "-x")
+
+
+def test_fujitsu_mpi_gets_the_vendors_options(tmp_path: Path) -> None:
+    launch, root = plan(tmp_path, FUJITSU_MPI, LD_LIBRARY_PATH="/mine"), FUJITSU_MPI["root"]
+    assert (launch.command[0], values(launch, "--prefix")) == (f"{root}/bin/mpirun", [root])
+    assert values(launch, "pml") == ["ob1"]
+    assert launch.environment["LD_LIBRARY_PATH"] == f"{root}/lib64:/mine"
+
+
+def test_gloo_keeps_unrelated_variables_off_its_command_lines(tmp_path: Path) -> None:
+    launch = plan(tmp_path, None, TOKEN="secret", HOROVOD_TIMELINE="t.json")
+    assert launch.command[:2] == [f"{tmp_path}/my release/bin/horovodrun", "--gloo"]
+    assert (values(launch, "-np"), values(launch, "-H")) == (["8"], ["cn1:4,cn2:4"])
+    assert (launch.environment.get("TOKEN"), launch.environment["HOROVOD_TIMELINE"]) == (None, "t.json")
+
+
+@every_backend
+def test_the_users_library_path_reaches_the_ranks(tmp_path: Path, mpi: Json | None) -> None:
+    # An adopted Python or a library from another module does not load without it.
+    launch = plan(tmp_path, mpi, LD_LIBRARY_PATH="/site/lib")
+    assert "/site/lib" in launch.environment.get("LD_LIBRARY_PATH", "").split(":")
+
+
+@every_backend
+def test_proxy_settings_do_not_reach_jobs(tmp_path: Path, mpi: Json | None) -> None:
+    names = ("http_proxy", "HTTPS_PROXY", "ALL_PROXY", "ftp_proxy", "No_Proxy")
+    launch = plan(tmp_path, mpi, **dict.fromkeys(names, "http://me:hunter2@proxy.invalid"))
+    assert "hunter2" not in repr(launch)
+
+
+@every_backend
+def test_arguments_reach_the_launcher_unchanged(tmp_path: Path, mpi: Json | None) -> None:
+    arguments = ["a b", "it's", '"q"', "$HOME", "*", "", "--lr=1e-3", "a;b"]
+    launcher = script(tmp_path / "my release/bin/horovodrun", 'printf "<%s>\\n" "$@"')
+    launch = plan(tmp_path, mpi and {**mpi, "launcher": str(launcher)}, command=("python", *arguments))
+    received = output(*launch.command, env=launch.environment).splitlines()
+    assert received[-len(arguments) :] == [f"<{argument}>" for argument in arguments]
+
+
+def test_cores_are_shared_among_ranks_unless_the_user_says(tmp_path: Path) -> None:
+    environment = plan(tmp_path, OPEN_MPI, OMP_NUM_THREADS="3").environment
+    assert (environment["TF_NUM_INTRAOP_THREADS"], environment["OMP_NUM_THREADS"]) == ("12", "3")
+
+
+@every_backend
+@pytest.mark.parametrize("hosts", ["cn1 cn2", "cn2"])
+def test_the_placed_key_is_used_for_other_hosts(tmp_path: Path, mpi: Json | None, hosts: str) -> None:
+    assert KEY not in " ".join(plan(tmp_path, mpi, hosts).command)
+    write(tmp_path / KEY)
+    assert KEY in " ".join(plan(tmp_path, mpi, hosts).command)
+
+
+def test_a_users_venv_on_top_of_the_release_keeps_its_python(tmp_path: Path) -> None:
+    mine = script(tmp_path / "venv/bin/python", "")
+    path = f"{mine.parent}:{tmp_path}/my release/bin:/usr/bin"
+    assert plan(tmp_path, OPEN_MPI, PATH=path, VIRTUAL_ENV=str(mine.parents[1])).command[-1] == str(mine)
+
+
+def test_a_script_that_is_not_a_program_is_refused_with_the_fix(tmp_path: Path) -> None:
+    with pytest.raises(BadInputError, match=r"train\.py is not a program.*-- python FILE"):
+        plan(tmp_path, OPEN_MPI, command=(str(write(tmp_path / "train.py")),))
+
+
+def start(job: str) -> subprocess.Popen[str]:
+    code = (
+        "import os, sys; from fxstack._launch import Launch, start; "
+        "sys.exit(start(Launch(['sh', '-c', sys.argv[1]], dict(os.environ), {})))"
+    )
+    return subprocess.Popen([sys.executable, "-c", code, job], stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(("job", "status"), [("exit 0", 0), ("exit 2", 1), ("kill -9 $$", 1)])
+def test_any_failed_job_exits_with_one(job: str, status: int) -> None:
+    with start(job) as process:
+        assert process.wait(PATIENCE) == status
+
+
+def test_a_terminated_run_stops_its_launcher() -> None:
+    # The launcher waits until its parent handles SIGTERM, bit 0x4000 of this mask.
+    ready = r"until grep -q '^SigCgt:.*[4-7c-f]...$' /proc/$PPID/status; do sleep 0.01; done"
+    with start(
+        f"trap 'kill $!; echo stopped; exit 1' TERM; {ready}; sleep {PATIENCE} & echo up; wait"
+    ) as process:
+        assert process.stdout.readline() == "up\n"
+        process.send_signal(signal.SIGTERM)
+        assert (process.stdout.readline(), process.wait(PATIENCE)) == ("stopped\n", 1)
