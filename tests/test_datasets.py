@@ -113,6 +113,7 @@ def test_with_no_source_each_is_accounted_for(dataset: Dataset, store: Store, tm
 
 
 def test_a_node_installs_data_once_and_restores_a_deleted_file(prefix: Prefix) -> None:
+    prefix.create()
     files = [stock(prefix.store, name, content).record() for name, content in FILES.items()]
     assert [data.install(prefix, "toy", files) for _ in range(2)] == [True, False]
     (prefix.data / "toy/labels").unlink()

@@ -47,6 +47,7 @@ class Installer:
 
     def prepare(self, prefix: Prefix, version: str, whole: bool = False) -> Json:
         """Ship what the release tiny-VERSION needs. Only a `whole` one can run fxstack."""
+        prefix.create()
         if not prefix.store.path(self.uv_artifact).exists():
             prefix.store.path(self.uv_artifact).parent.mkdir(parents=True)
             os.link(self.uv, prefix.store.path(self.uv_artifact))
@@ -108,8 +109,8 @@ def test_a_release_holds_only_its_locked_packages(installed: Prefix) -> None:
     assert leftovers(installed) == []
 
 
-def test_a_process_started_through_current_has_no_search_path_through_it(installed: Prefix) -> None:
-    # With one, it sees each package twice, and imports from the next release what its own lacks.
+def test_a_process_started_through_current_has_its_release_on_sys_path_once(installed: Prefix) -> None:
+    # Twice, and importlib.metadata lists every package and entry point twice.
     paths = python(installed.current, "import sys; print(*sys.path, sep='\\n')").splitlines()
     inside = [
         Path(path).relative_to(installed.root).parts[1] for path in paths if str(installed.root) in path

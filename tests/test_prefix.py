@@ -107,6 +107,7 @@ def test_of_many_hosts_on_a_shared_prefix_one_writes_in_each_run(prefix: Prefix)
 
 @pytest.fixture
 def node(prefix: Prefix, tmp_path: Path) -> Context:
+    prefix.create()
     here = facts(arch=prefix.arch, paths__prefix__path=str(prefix.root))
     return Play({"cn1": here}, cache_dir=str(tmp_path / "cache")).on("cn1")
 
@@ -178,6 +179,7 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path: Path) -> None:
 
 
 def test_a_built_python_is_installed_once_as_the_installers_own(prefix: Prefix) -> None:
+    prefix.create()
     packed = stock(prefix.store, "python.tar.gz", archive({"python/bin/python3": "#!/bin/sh\necho ok"}))
     assert call(prefix, "cpython.install", "umask 077", name="3.11", archive=packed.record())
     assert not cpython.install(prefix, "3.11", packed.record())
