@@ -7,4 +7,4 @@ provisioner:
   inventory:
     group_vars:
       all:
-        fxstack_prefix: /shared/fx [stack]
+        fxstack_prefix: /shared/fx stack

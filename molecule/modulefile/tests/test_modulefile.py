@@ -2,7 +2,7 @@
 
 import pytest
 
-PLATFORM = "'/shared/fx [stack]'/$(uname -m)"
+PLATFORM = "'/shared/fx stack'/$(uname -m)"
 SHOW = "printenv PATH LD_LIBRARY_PATH FXSTACK_RELEASE || true"
 
 
