@@ -10,6 +10,7 @@ from unittest import mock
 
 import horovod.tensorflow.keras as hvd
 import keras
+import tensorflow as tf
 from horovod.runner import js_run
 from horovod.runner.elastic.rendezvous import PUT_WORKER_ADDRESSES, create_rendezvous_handler
 from horovod.runner.http.http_client import put_data_into_kvstore
@@ -22,7 +23,18 @@ try:
 except TypeError as error:
     seen["keras_3"] = str(error)
 
-marker = Path(tempfile.mkdtemp(), "ran")
+hvd.init()
+folder = Path(tempfile.mkdtemp())
+model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+model.compile(hvd.DistributedOptimizer(tf.keras.optimizers.SGD(momentum=0.5)), "mse")
+schedule = hvd.callbacks.LearningRateScheduleCallback(0.5, multiplier=0.5)
+model.fit([[1.0]], [1.0], epochs=3, callbacks=[schedule], verbose=0)
+seen["rate"] = float(model.optimizer.lr)
+model.save(folder / "model.keras")
+loaded = [load(str(folder / "model.keras")).optimizer for load in (tf.keras.models.load_model, hvd.load_model)]
+seen["loaded"] = [[int(optimizer.iterations), hasattr(optimizer, "process_set")] for optimizer in loaded]
+
+marker = folder / "ran"
 
 
 class MakesAFolder:

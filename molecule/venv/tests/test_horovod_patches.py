@@ -1,4 +1,4 @@
-"""Our patches, in the installed Horovod. Each of these fails on 0.28.1 as published."""
+"""Our patches, in the installed Horovod. None of this works in 0.28.1 as published."""
 
 import json
 from pathlib import Path
@@ -19,6 +19,14 @@ def test_the_cpu_only_build_has_mpi_and_gloo(seen):
 
 def test_callbacks_use_the_backend_of_tf_keras(seen):
     assert seen["backend"].startswith("tf_keras.")
+
+
+def test_a_schedule_works_on_an_optimizer_with_constant_momentum(seen):
+    assert seen["rate"] == 0.25
+
+
+def test_a_saved_model_resumes_plain_by_keras_and_distributed_by_horovod(seen):
+    assert seen["loaded"] == [[3, False], [3, True]]
 
 
 def test_a_keras_3_optimizer_is_refused_by_name(seen):
