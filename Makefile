@@ -14,7 +14,7 @@ SLOW_SCENARIOS := faults gloo python_source
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint unit molecule test-slow test-oldest lab-image docs
+.PHONY: setup demo test lint unit molecule test-slow test-emulated test-oldest lab-image docs
 
 setup: $(VENV)/.complete
 
@@ -46,6 +46,9 @@ molecule: lab-image
 
 test-slow: lab-image
 	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SLOW_SCENARIOS:%=molecule-%)
+
+test-emulated: setup
+	pytest emulation
 
 # The cluster scenario on RHEL 8's own ansible-core, which runs on Python 3.10 to 3.12.
 test-oldest:

@@ -258,6 +258,7 @@ def _folder(path: str) -> Json:
 
 _HEALTHY = {
     "hostname": "cn1",
+    "home": "/root",
     "arch": "aarch64",
     "os": {"id": "rhel", "name": "Red Hat Enterprise Linux 8.10 (Ootpa)", "family": "el", "major": "8"},
     "glibc": "2.28",

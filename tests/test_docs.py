@@ -18,7 +18,9 @@ def test_the_variable_reference_is_current():
 def test_every_variable_that_is_mentioned_exists():
     reference = set(re.findall(r"`(fxstack_\w+)", (ROOT / "docs/variables.md").read_text()))
     files = [*PAGES, *ROOT.glob("inventories/**/*.yml"), *ROOT.glob("src/**/*.py")]
-    mentioned = {name for file in files for name in re.findall(r"(?<![\w/])fxstack_[a-z_]+", file.read_text())}
+    mentioned = {
+        name for file in files for name in re.findall(r"(?<![\w/])fxstack_[a-z_]+", file.read_text())
+    }
     assert mentioned <= reference
 
 
@@ -43,5 +45,7 @@ def test_make_runs_every_scenario():
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_github_workflow_passes_actionlint():
-    done = subprocess.run(["actionlint", *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True)
+    done = subprocess.run(
+        ["actionlint", *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr

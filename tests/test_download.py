@@ -131,6 +131,15 @@ def test_downloads_go_through_the_proxy_with_its_password(server: Server, passwo
     assert server.requests == []
 
 
+def test_the_setting_wins_over_the_environments_no_proxy(
+    server: Server, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("no_proxy", "*")
+    with Server() as proxy:
+        proxy.routes[f"{server.url}/a"] = CONTENT
+        assert Downloader(Proxy(proxy.url, no_proxy=[])).read(f"{server.url}/a")[1] == CONTENT
+
+
 def test_a_host_in_no_proxy_is_reached_directly(server: Server) -> None:
     server.routes["/a"] = CONTENT
     with Server() as proxy:

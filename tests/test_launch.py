@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import FUJITSU_MPI, OPEN_MPI, PATIENCE, output, script, write
 
-from fxstack import _launch
+from fxstack import _launch, _startup
 from fxstack._errors import BadInputError
 from fxstack._files import Json
 from fxstack._node.job_keys import KEY
@@ -24,7 +25,7 @@ def plan(
 ) -> _launch.Launch:
     release = Release(script(home / "my release/bin/python", "").parents[1], {"mpi": mpi})
     inherited = {"HOME": str(home), "PATH": "/usr/bin:/bin", **env}
-    return _launch.plan(release, list(command), hosts.split(), 4, 48, inherited)
+    return _launch.plan(release, list(command), hosts.split(), 4, inherited)
 
 
 def values(launch: _launch.Launch, option: str) -> list[str]:
@@ -79,8 +80,18 @@ def test_arguments_reach_the_launcher_unchanged(tmp_path: Path, mpi: Json | None
     assert received[-len(arguments) :] == [f"<{argument}>" for argument in arguments]
 
 
-def test_cores_are_shared_among_ranks_unless_the_user_says(tmp_path: Path) -> None:
+def test_a_lone_colon_is_refused_rather_than_read_by_mpirun(tmp_path: Path) -> None:
+    with pytest.raises(BadInputError, match="lone :"):
+        plan(tmp_path, OPEN_MPI, command=("python", "--separator", ":"))
+
+
+def test_each_rank_takes_its_share_of_its_own_nodes_cores_unless_the_user_says(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     environment = plan(tmp_path, OPEN_MPI, OMP_NUM_THREADS="3").environment
+    monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(48))
+    _startup.prepare({})
     assert (environment["TF_NUM_INTRAOP_THREADS"], environment["OMP_NUM_THREADS"]) == ("12", "3")
 
 

@@ -118,9 +118,7 @@ def rollout(*roots: Path, before: str | None = "old", **variables: object) -> tu
 
 
 def activate(play: Play, host: str) -> bool:
-    result = release.activate(play.on(host))
-    play.register("activation", result, host)
-    return result["changed"]
+    return release.activate(play.on(host))["changed"]
 
 
 def test_check_mode_predicts_an_activation_without_making_it(tmp_path: Path) -> None:

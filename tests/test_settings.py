@@ -26,6 +26,11 @@ def test_a_mistyped_variable_is_refused_with_the_nearest(typed: str, meant: str)
         settings.resolve(SPECS, [typed], str)
 
 
+def test_a_bare_tilde_is_not_taken_for_the_default_prefix() -> None:
+    with pytest.raises(BadInputError, match='write "~"'):
+        settings.resolve(SPECS, ["fxstack_prefix"], lambda _: None)
+
+
 def test_all_typos_are_reported_at_once() -> None:
     with pytest.raises(BadInputError, match=r"(?s)fxstack_prefx .*fxstack_stak "):
         resolved(prefx="/a", stak="b")

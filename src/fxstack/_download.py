@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import gzip
 import http.client
@@ -30,13 +31,17 @@ def without_login(url: str) -> str:
 
 class _SiteProxy(urllib.request.ProxyHandler):
     def __init__(self, proxy: Proxy) -> None:
-        super().__init__(dict.fromkeys(("http", "https"), proxy.url_with_login))
+        super().__init__(dict.fromkeys(("http", "https"), proxy.url))
         self._proxy = proxy
 
-    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:
+    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> None:
+        """Not the parent's, which would also obey the environment's no_proxy."""
         if self._proxy.bypasses(urlsplit(req.full_url).hostname or ""):
-            return None
-        return super().proxy_open(req, proxy, type)
+            return
+        if self._proxy.user:
+            login = base64.b64encode(f"{self._proxy.user}:{self._proxy.password}".encode()).decode()
+            req.add_unredirected_header("Proxy-authorization", f"Basic {login}")
+        req.set_proxy(urlsplit(proxy).netloc, "http")
 
 
 class Downloader:
@@ -99,7 +104,7 @@ class Downloader:
                     return consume(response)
             except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
                 if not pauses or not _may_pass(error):
-                    message = f"Cannot download {without_login(url)}: {error}. {_fix(error)}"
+                    message = f"Cannot download {without_login(url)}: {error}. {_fix(error, url)}"
                     raise FxstackError(self.proxy.redact(message)) from None
             time.sleep(pauses.pop(0))
 
@@ -108,10 +113,10 @@ def _may_pass(error: Exception) -> bool:
     if isinstance(error, urllib.error.HTTPError):
         return error.code >= 500 or error.code == 429
     cause = getattr(error, "reason", error)
-    return isinstance(cause, (ConnectionError, TimeoutError, http.client.IncompleteRead))
+    return isinstance(cause, (ConnectionError, TimeoutError, EOFError, http.client.IncompleteRead))
 
 
-def _fix(error: Exception) -> str:
+def _fix(error: Exception, url: str) -> str:
     text = str(error)
     if "Proxy Authentication" in text or "Tunnel connection failed: 40" in text:
         return "Check the user and password in fxstack_proxy."
@@ -119,4 +124,6 @@ def _fix(error: Exception) -> str:
         return "If a proxy signs with a private CA, set fxstack_proxy.ca_file."
     if "No space left" in text or "quota" in text:
         return "Free space on the controller, or move fxstack_cache_dir."
+    if url.startswith("file:"):
+        return "Replace that file."
     return "Check the address and the controller's network, or set fxstack_proxy."

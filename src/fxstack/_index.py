@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urldefrag, urljoin, urlsplit
 
 from fxstack._download import Downloader, without_login
-from fxstack._errors import FxstackError
+from fxstack._errors import BadInputError, FxstackError
 
 # pip's own parser merges its files, variables and built-in default. Where pip is not installed
 # (RHEL's ansible-core), the copy that ensurepip carries answers.
@@ -46,6 +47,7 @@ class Index:
 
     def __init__(self, downloader: Downloader, url: str = "") -> None:
         self._downloader, self._url = downloader, url
+        self.ca_file = ""  # pip's, once it has been asked
         self._asking = threading.Lock()
 
     @property
@@ -56,6 +58,11 @@ class Index:
 
     def find(self, project: str, file: str) -> Link:
         page = f"{self.url_with_login.rstrip('/')}/{project}/"
+        if not re.match(r"file:|https?://([^/?#]*@)?[^/?#@:]*(\]|[\w:]+\])?(:\d+)?/", page):  # not echoed
+            raise BadInputError(
+                "The package index must look like https://USER:PASSWORD@HOST/simple, with any / # ? in "
+                "the password URL-encoded. Correct fxstack_index_url or pip's index-url."
+            )
         base, content = self._downloader.read(page + "index.html" if page.startswith("file:") else page)
         anchors = _Anchors()
         anchors.feed(content.decode("utf-8", "replace"))
@@ -77,5 +84,6 @@ class Index:
             )
         url, ca_file = json.loads(done.stdout.splitlines()[-1])
         if ca_file:
+            self.ca_file = ca_file
             self._downloader.trust(ca_file)
         return str(url)

@@ -30,18 +30,18 @@ def plan(
     command: list[str],
     hosts: list[str],
     ranks_per_node: int,
-    cpus: int,
     inherited: Mapping[str, str],
 ) -> Launch:
     mpi = release.manifest["mpi"]
     ranks = len(hosts) * ranks_per_node
-    threads = str(max(1, cpus // ranks_per_node))
     settings = {"FXSTACK_RELEASE": str(release.path), "FXSTACK_WORLD_SIZE": str(ranks)}
-    for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
-        settings[name] = inherited.get(name, threads)
+    settings["FXSTACK_RANKS_PER_NODE"] = str(ranks_per_node)  # _startup shares out each node's own cores
     for name, folder in search_paths(release.path, mpi):
         rest = settings.get(name, inherited.get(name, os.defpath if name == "PATH" else "")).split(":")
-        settings[name] = ":".join([folder, *(entry for entry in rest if entry and entry != folder)])
+        # One that is there keeps its place, behind a venv that the user put on top.
+        settings[name] = ":".join(filter(None, rest if folder in rest else [folder, *rest]))
+    if inherited.get("LD_LIBRARY_PATH"):
+        settings.setdefault("LD_LIBRARY_PATH", inherited["LD_LIBRARY_PATH"])
     environment = {name: value for name, value in inherited.items() if name.lower() not in _proxy.VARIABLES}
     environment.update(settings)
     forwarded = sorted(name for name in environment if name in settings or name.startswith(_FORWARDED))
@@ -49,13 +49,17 @@ def plan(
     program = shutil.which(command[0], path=settings["PATH"])
     if not program:
         raise BadInputError(f"{command[0]} is not a program that can be run. For a script: -- python FILE")
+    if mpi and ":" in command:
+        raise BadInputError(
+            "mpirun reads a lone : as the start of another program. Write --option=: instead."
+        )
     slots = ",".join(f"{host}:{ranks_per_node}" for host in hosts)
     ssh = ssh_options(inherited.get("HOME", "/"))
     if mpi:
         launcher = [mpi["launcher"], "-np", str(ranks), "--host", slots, "--bind-to", "none"]
         if mpi["kind"] == "fujitsu":
             launcher += ["--prefix", mpi["root"], "--mca", "pml", "ob1"]
-        if len(hosts) > 1:  # only this node needs SSH to the others
+        if hosts != ["localhost"]:  # only this node needs SSH to the others
             launcher += ["--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "plm_rsh_args", " ".join(ssh)]
         launcher += [word for name in forwarded for word in ("-x", name)]
     else:

@@ -26,8 +26,12 @@ else:
     import tomli as tomllib
 
 
-def resolve(stack: Stack, arch: str, index_url: str = "") -> Lock:
-    index = Index(Downloader(), index_url)
+def resolve(stack: Stack) -> dict[str, Lock]:
+    index = Index(Downloader())
+    return {arch: _resolve_for(stack, arch, index) for arch in stack.platforms}
+
+
+def _resolve_for(stack: Stack, arch: str, index: Index) -> Lock:
     everything = _compile(stack, arch, index, stack.packages + stack.build_packages, [])
     pins = [f"{entry['name']}=={entry['version']}" for entry in everything]
     at_run_time = {entry["name"] for entry in _compile(stack, arch, index, stack.packages, pins)}
@@ -53,12 +57,17 @@ def _compile(stack: Stack, arch: str, index: Index, requirements: list[str], pin
         command = [uv, "pip", "compile", "wanted.in", "--constraints=pins.txt", "--format=pylock.toml"]
         command += [f"--python-version={stack.python}", f"--python-platform={platform}"]
         command += ["--only-binary=:all:", "--no-config", "--no-python-downloads", "--quiet"]
-        environment = {**os.environ, "UV_DEFAULT_INDEX": index.url_with_login}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+        environment["UV_DEFAULT_INDEX"] = index.url_with_login
+        if index.ca_file:
+            environment["SSL_CERT_FILE"] = index.ca_file
         done = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, check=False
         )
     if done.returncode:
-        raise FxstackError(f"{stack.name} does not resolve for {arch}; change its packages.\n{done.stderr}")
+        raise FxstackError(
+            f"{stack.name} does not resolve for {arch}. Correct its packages or the index.\n{done.stderr}"
+        )
     return list(tomllib.loads(done.stdout).get("packages", []))
 
 

@@ -7,8 +7,13 @@ import sys
 def prepare(environment: "dict[str, str]") -> None:
     for name, value in environment.items():
         os.environ.setdefault(name, value)
+    if "FXSTACK_RANKS_PER_NODE" in os.environ:  # here, since the launching node may have other cores
+        threads = max(1, len(os.sched_getaffinity(0)) // int(os.environ["FXSTACK_RANKS_PER_NODE"]))
+        for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+            os.environ.setdefault(name, str(threads))
     if os.path.basename(sys.prefix) == "current" and os.path.islink(sys.prefix):
         _leave_link(sys.prefix, os.path.realpath(sys.prefix))
+    sys.path[:] = dict.fromkeys(sys.path)  # site then adds the resolved folder again, and reruns this
 
 
 def _leave_link(link: str, release: str) -> None:

@@ -72,6 +72,9 @@ def load(file: Path) -> Field:
     except OSError as error:
         raise BadInputError(f"Cannot read {file}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
+        for number, content in enumerate(file.read_bytes().splitlines(), 1):
+            if b"\xc2\xa0" in content.partition(b"#")[0]:
+                raise BadInputError(f"{file}, line {number}: a no-break space. Retype it.") from None
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise BadInputError(f"{file}, line {line}: {error.problem}. Correct the YAML there.") from None
     except yaml.YAMLError:

@@ -80,9 +80,8 @@ def _run(options: argparse.Namespace) -> int:
     hosts = ["localhost"] if options.hosts is None else _hosts.parse(options.hosts)
     if (options.nodes or 0) > len(hosts):
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to --hosts.")
-    cpus = len(os.sched_getaffinity(0))
     release = _release.required()
-    launch = _launch.plan(release, command, hosts[: options.nodes], options.ranks_per_node, cpus, os.environ)
+    launch = _launch.plan(release, command, hosts[: options.nodes], options.ranks_per_node, os.environ)
     if options.dry_run:
         print(shlex.join(["env", *map("=".join, launch.settings.items()), *launch.command]))
         return 0
@@ -133,8 +132,7 @@ def _lock(options: argparse.Namespace) -> int:
     from fxstack import _lock, _resolve, _stack
 
     stack = _stack.find(options.stack)
-    locks = {arch: _resolve.resolve(stack, arch) for arch in stack.platforms}  # all, before any is written
-    for arch, lock in locks.items():
+    for arch, lock in _resolve.resolve(stack).items():
         state = "written" if _lock.write(stack, arch, lock) else "unchanged"
         print(f"{_lock.path(stack, arch)}: {len(lock.packages)} packages, {state}")
     return 0

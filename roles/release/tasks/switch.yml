@@ -11,7 +11,6 @@
 - name: Activate
   fxstack.hpc.step:
     name: release.activate
-  register: __fxstack_activation
 
 - name: Go back if a host was lost meanwhile
   fxstack.hpc.step:

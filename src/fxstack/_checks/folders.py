@@ -81,6 +81,7 @@ def overlap(facts: Json, needs: Needs) -> Iterator[Finding]:
         "fxstack_python": needs.python,
         "fxstack_cache_dir": needs.cache_dir,
     }
+    others = {name: facts["home"] + path[1:] if path[:2] == "~/" else path for name, path in others.items()}
     ours = [
         STATE,
         "share/fxstack",

@@ -59,10 +59,11 @@ def compiler(facts: Json, needs: Needs) -> Iterator[Finding]:
         return
     seen = ", ".join(f"{found['cxx']} {found['version']}" for found in facts["compilers"])
     seen = seen or (f"no GCC at {needs.compiler}" if needs.compiler else "none")
+    package = f"gcc-toolset-{needs.gcc_minimum}-gcc-c++" if facts["os"]["family"] == "el" else "g++"
     yield error(
         "compiler",
         f"{needs.stack} needs GCC {needs.gcc_minimum} or later with C++; found {seen}.",
-        f"Install gcc-toolset-{needs.gcc_minimum}-gcc-c++ or later, or set fxstack_compiler to a site g++.",
+        f"Install {package} or a later one, or set fxstack_compiler to a site g++.",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
@@ -97,7 +98,7 @@ def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None
         name = f"{source.version}-{fingerprint([source.sha256, machine, remote.sources('_node/cpython.py')])}"
         folder = Prefix(Path(facts["paths"]["prefix"]["path"]), arch).pythons / name
         python = {"version": source.version, "path": f"{folder}/bin/python{stack.python}", "built": name}
-    patches = {patch.name: sha256_of(patch) for patch in stack.horovod_patches}
+    patches = {os.path.relpath(patch, stack.folder): sha256_of(patch) for patch in stack.horovod_patches}
     compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
     recipe = remote.sources("_node/horovod.py")
     horovod = fingerprint([compiled, list(patches.items()), stack.python, machine, mpi, recipe])

@@ -90,14 +90,14 @@ def activate(context: Context) -> Json:
     moved = context.check or context.call(
         "releases.activate", name=target(context), expected=expected, remember=remember
     )
-    return {"changed": moved, "moved": moved}
+    return {"changed": moved}
 
 
 def undo(context: Context) -> Json:
     """Go back if a host was lost during activation."""
     if not context.cluster.lost or context.settings["allow_partial"] or context.check:
         return {}
-    if not context.recall("activation").get("moved"):
+    if not _moves(context) or not context.can_write:  # even if it was the lost host that moved a shared one
         return {}
     before = context.facts["install"]["current"]
     return {

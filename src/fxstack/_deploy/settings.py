@@ -43,6 +43,8 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
     if mistyped:
         raise BadInputError("\n".join(mistyped))
     given = {name: value_of(name) for name in defined if name in options}
+    if given.get(PREFIX + "prefix", "") is None:
+        raise BadInputError(f'{PREFIX}prefix has no value; YAML reads a bare ~ so. For the home, write "~".')
     # A key with nothing after it reads as null: take that as "not set".
     result = ArgumentSpecValidator(options).validate({k: v for k, v in given.items() if v is not None})
     if result.error_messages:
@@ -53,7 +55,7 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
 
 
 def _is_typo(name: str, options: Json) -> bool:
-    lower = name.lower()
+    lower = name.lower().replace("-", "_")
     if name in options or not lower.startswith("f"):
         return False
     return lower.startswith(PREFIX) or bool(difflib.get_close_matches(lower, options, n=1, cutoff=0.9))
@@ -65,8 +67,9 @@ def _check_values(settings: Json) -> None:
             raise BadInputError(
                 f"{PREFIX}{name} is {settings[name]!r}. Give a path that starts with / or ~ and has no colon."
             )
-    if not settings["build_dir"]:
-        raise BadInputError(f"{PREFIX}build_dir is empty. Give a folder, or unset it.")
+    for name in ("build_dir", "cache_dir"):
+        if not settings[name]:
+            raise BadInputError(f"{PREFIX}{name} is empty. Give a folder, or unset it.")
     for name, (low, high) in _RANGES.items():
         if not low <= settings[name] <= high:
             raise BadInputError(f"{PREFIX}{name} is {settings[name]}. Give a number from {low} to {high}.")

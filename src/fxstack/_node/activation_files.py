@@ -50,7 +50,7 @@ def for_release(release: Path, mpi: Optional[Json]) -> Dict[str, str]:
     variables = ["FXSTACK_RELEASE", *dict(paths)]
     sh = [
         "# Written by fxstack. `source` this to use the release; `deactivate` undoes it.",
-        "if command -v deactivate >/dev/null 2>&1; then deactivate; fi",
+        'if [ "$(command -v deactivate)" = deactivate ]; then deactivate; fi',
         *(f'_fxstack_had_{name}=${{{name}+yes}} _fxstack_old_{name}="${{{name}-}}"' for name in variables),
         "deactivate() {",
         *(

@@ -29,9 +29,14 @@ class Prefix:
     def at(cls, path: str, arch: str = "") -> "Prefix":
         """The prefix that a setting names for this user; "" is the default."""
         default = "/opt/fxstack" if os.geteuid() == 0 else "~/.local/opt/fxstack"
-        return cls(Path(os.path.normpath(os.path.expanduser(path or default))), arch or os.uname().machine)
+        root = os.path.expanduser(path or default)
+        if root.startswith("~"):
+            raise FxstackError(f"fxstack_prefix is {path}, but there is no such user. For your home, use ~/.")
+        return cls(Path(os.path.normpath(root)), arch or os.uname().machine)
 
     def create(self) -> None:
+        if children(self.state) and not (self.state / "ledger").is_dir():
+            raise FxstackError(f"{self.state} exists, and fxstack did not write it. Move it.")
         made = [folder for folder in (self.root, *self.root.parents) if not folder.exists()]
         for name in ("ledger", "locks"):
             (self.state / name).mkdir(parents=True, exist_ok=True)

@@ -41,6 +41,7 @@ def facts(
         "cpus": len(os.sched_getaffinity(0)),
         "memory_available": _memory_available(),
         "root": os.geteuid() == 0,
+        "home": os.path.expanduser("~"),
         "job_user": user,
         "paths": {name: _folder(os.path.expanduser(path), mounts, user) for name, path in folders.items()},
         "tools": [tool for tool in ("make", "patch", "ssh") if shutil.which(tool, path=search_path())],

@@ -32,7 +32,8 @@ def configure(prefix: Prefix, proxy: Json, check: bool) -> bool:
     folder = prefix.state / "proxy"
     files = _render(Proxy(**proxy), folder)
     stale = [path for path in children(folder) if path.name not in files and path.name[0] != "."]
-    if not stale and all(holds(folder / name, content) for name, content in files.items()):
+    private = not any(path.stat().st_mode & 0o077 for path in children(folder))
+    if private and not stale and all(holds(folder / name, content) for name, content in files.items()):
         return False
     if not check:
         with prefix.lock("proxy"):
