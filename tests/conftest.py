@@ -3,6 +3,7 @@ from __future__ import annotations
 import os
 import shutil
 import socket
+import ssl
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -101,3 +102,11 @@ def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
     ):
         output(openssl, *command.split(), cwd=folder)
     return folder
+
+
+@pytest.fixture
+def secure(certificates: Path) -> Iterator[Server]:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificates / "server.pem", certificates / "server.key")
+    with Server(tls) as running:
+        yield running

@@ -5,11 +5,9 @@ from __future__ import annotations
 import base64
 import gzip
 import importlib.util
-import ssl
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Iterator
 
 import pytest
 from support import Reply, Server, artifact_of, mode, stock, wheel, write
@@ -105,16 +103,8 @@ def test_a_login_is_sent_to_its_own_server_only(server: Server) -> None:
     assert other.requests[0][1]["Authorization"] is None
 
 
-@pytest.fixture
-def secure(certificates: Path) -> Iterator[Server]:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificates / "server.pem", certificates / "server.key")
-    with Server(tls) as running:
-        running.routes["/a"] = CONTENT
-        yield running
-
-
 def test_a_private_ca_is_trusted_only_once_it_is_named(secure: Server, certificates: Path) -> None:
+    secure.routes["/a"] = CONTENT
     with pytest.raises(FxstackError, match=r"set fxstack_proxy\.ca_file"):
         Downloader().read(f"{secure.url}/a")
     proxy = Proxy.from_setting({"ca_file": str(certificates / "ca.pem")})
