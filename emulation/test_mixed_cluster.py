@@ -1,0 +1,128 @@
+"""site.yml on an x86_64 host and an emulated A64FX that share a prefix. The last test takes them apart.
+
+The arm64 root and the compiled Horovod are kept in .lab/emulation; delete it to make them again.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Iterator
+
+import arm_root
+import elf
+import host_tools
+import pytest
+from mixed_cluster import HOSTS, KEPT, TRAIN_STEPS, MixedCluster, Run
+
+from fxstack import _lock, _stack
+from fxstack._artifacts import Artifact, Store
+
+X86, ARM = HOSTS["x86_64"], HOSTS["aarch64"]
+STACK = _stack.find(_stack.DEFAULT)
+MACHINES = {"x86_64": "Advanced Micro Devices X86-64", "aarch64": "AArch64"}
+
+
+@pytest.fixture(scope="module")
+def cluster() -> Iterator[MixedCluster]:
+    if os.uname().machine != "x86_64":
+        pytest.skip("needs an x86_64 host")
+    host_tools.require("apt-get", "mmdebstrap", "unshare", "mount", "ip", "hostname", "readelf")
+    host_tools.require("g++", "make", "patch")  # for the x86 host's own Horovod
+    own_binfmt = ["unshare", "--map-root-user", "--mount", "mount", "-t", "binfmt_misc", "none", "/tmp"]
+    if subprocess.call(own_binfmt):
+        pytest.skip("needs binfmt_misc in a user namespace (Linux 6.7 or later)")
+    if not arm_root.debian_mirror():
+        pytest.skip("needs a Debian mirror: run apt-get update")
+    root = arm_root.ensure(KEPT)
+    with tempfile.TemporaryDirectory(prefix="fxstack-emulation-", dir="/var/tmp") as folder:
+        yield MixedCluster(Path(folder), root)
+
+
+@pytest.fixture(scope="module")
+def deployment(cluster: MixedCluster) -> Run:
+    return cluster.play("site.yml")
+
+
+def packages(cluster: MixedCluster, arch: str) -> dict[str, Artifact]:
+    return {entry["name"]: Artifact.of(entry) for entry in cluster.manifest(arch)["packages"]}
+
+
+def test_the_node_is_aarch64_with_512_bit_sve(cluster):
+    vector_bytes = "import ctypes; print(ctypes.CDLL(None).prctl(51) & 0xFFFF)"  # PR_SVE_GET_VL
+    assert cluster.on_arm("uname", "-m") == "aarch64"
+    assert cluster.on_arm("python3", "-c", vector_bytes) == "64"
+
+
+def test_each_architecture_has_its_own_active_release(cluster, deployment):
+    for arch, host in HOSTS.items():
+        release = cluster.current(arch)
+        assert list((cluster.prefix / arch / "releases").iterdir()) == [release]
+        assert f"Active: {release.name} on {host} ({arch}, {cluster.prefix})" in deployment.output
+        assert cluster.manifest(arch)["arch"] == arch
+        assert packages(cluster, arch)["tensorflow"] == _lock.read(STACK, arch).named("tensorflow").artifact
+        (extension,) = release.glob("lib/*/site-packages/horovod/tensorflow/mpi_lib*.so")
+        assert elf.read(extension).machine == MACHINES[arch]
+    assert cluster.current("x86_64").name != cluster.current("aarch64").name
+
+
+@pytest.mark.usefixtures("deployment")
+def test_horovod_was_compiled_against_the_aarch64_tensorflow(cluster):
+    horovod, cache = packages(cluster, "aarch64")["horovod"], Store(KEPT / "cache")
+    assert horovod in [cache.recorded(record.stem) for record in cache.root.glob("built/horovod-*.json")]
+    assert horovod.file.endswith("-linux_aarch64.whl")
+    assert cluster.manifest("aarch64")["compiler"]["cxx"] == arm_root.COMPILER
+
+    wheel = Store(cluster.prefix / ".fxstack").require(horovod)
+    with zipfile.ZipFile(wheel) as archive:
+        built_against = json.loads(archive.read("horovod/metadata.json"))
+    assert built_against["tensorflow"] == _lock.read(STACK, "aarch64").named("tensorflow").version
+    (extension,) = elf.in_wheel(wheel).values()
+    assert extension.machine == "AArch64"
+    assert {"libtensorflow_framework.so.2", "libmpi.so.40"} <= set(extension.libraries)
+    assert extension.loads_on(elf.A64FX_PAGE)
+
+
+@pytest.mark.parametrize("arch", HOSTS)
+def test_each_release_passed_verification(cluster, deployment, arch):
+    (verified,) = deployment.results(HOSTS[arch], "verified")
+    assert (verified["release"], verified["ranks"], verified["sum"]) == (cluster.current(arch).name, 2, 3)
+
+
+def test_two_aarch64_ranks_trained_over_open_mpi(cluster, deployment):
+    (training,) = deployment.results(ARM, "training")
+    result = training["result"]  # the sample fails unless its ranks end with the same weights
+    assert result["release"] == cluster.current("aarch64").name
+    assert (result["hosts"], result["steps"]) == ([ARM, ARM], TRAIN_STEPS)
+    assert (result["backend"], cluster.manifest("aarch64")["mpi"]["kind"]) == ("mpi", "openmpi")
+    assert deployment.results(X86, "training") == []
+
+
+def test_a_second_run_changes_nothing(cluster, deployment):
+    def modified() -> dict[Path, int]:
+        return {path: path.lstat().st_mtime_ns for path in cluster.prefix.rglob("*")}
+
+    before = modified()
+    assert all(deployment.changes()[host] for host in (X86, ARM))
+    assert cluster.play("site.yml").changes() == {X86: 0, ARM: 0}
+    assert {path for path, _ in modified().items() ^ before.items()} == set()
+
+
+@pytest.mark.usefixtures("deployment")
+def test_removing_one_architecture_leaves_the_other_working(cluster):
+    release = cluster.current("x86_64")
+    cluster.play("playbooks/remove.yml", "--limit", ARM)
+    assert not (cluster.prefix / "aarch64").exists()
+
+    # Training is the only change: the release, the data and the modulefile are all still there.
+    run = cluster.play("site.yml", "--limit", X86, "-e", json.dumps({"fxstack_train_hosts": [X86]}))
+    (training,) = run.results(X86, "training")
+    assert (training["result"]["release"], training["result"]["ranks"]) == (release.name, 2)
+    assert run.changes() == {X86: 1}
+
+    cluster.play("playbooks/remove.yml", "--limit", X86)
+    assert not cluster.prefix.exists()
