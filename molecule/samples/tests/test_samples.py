@@ -29,3 +29,10 @@ def test_a_local_folder_with_other_content_is_refused_by_name(controller, host, 
     assert outcome.status != 0
     assert "Refused train-labels-idx1-ubyte" in outcome.text
     assert not host.file("/shared/other/share").exists
+
+
+def test_files_shipped_through_sudo_end_up_roots(controller, host):
+    host.check_output("dnf -qy install sudo && echo 'alice ALL=(ALL) NOPASSWD: ALL' >> /etc/sudoers")
+    controller.converge("--become", fxstack_prefix="/opt/fxstack").require_success()
+    assert host.file("/opt/fxstack/share/fxstack/data/fashion-mnist/t10k-labels-idx1-ubyte").mode == 0o644
+    assert host.check_output("find /opt/fxstack ! -user root") == ""

@@ -44,12 +44,13 @@ def run(folder: Path, steps: int, show_progress: bool) -> Json:
     digests = set(allgather_object(digest))
     if len(digests) > 1:
         raise FxstackError(f"The ranks ended with {len(digests)} different sets of weights. Check the MPI.")
-    predicted = model.predict(arrays["t10k-images"], batch_size=500, verbose=0).argmax(axis=1)
+    predicted = model.predict(arrays["t10k-images"][mine], batch_size=500, verbose=0).argmax(axis=1)
+    correct = np.concatenate(allgather_object(predicted == arrays["t10k-labels"][mine]))
     return {
         "steps": steps,
         "seconds": round(seconds, 1),
-        "test_images": len(predicted),
-        "test_accuracy": float((predicted == arrays["t10k-labels"]).mean()),
+        "test_images": len(correct),
+        "test_accuracy": float(correct.mean()),
         "weights_sha256": digest,
     }
 
