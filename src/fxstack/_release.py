@@ -23,7 +23,8 @@ class Release:
 
 def running() -> Release | None:
     # By this file's place, not sys.prefix, which may be a user's venv on top of the release.
-    for folder in list(Path(__file__).resolve().parents)[4:5]:
+    # Links stay unresolved: the prefix has the same name on every node, but maybe not the same target.
+    for folder in list(Path(__file__).parents)[4:5]:
         if folder.parent.name == "releases" and (folder / MANIFEST).is_file():
             return Release(folder, read_record(folder / MANIFEST))
     return None

@@ -15,7 +15,7 @@ def prepare(environment: "dict[str, str]", mpi_programs: str = "") -> None:
         for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
             os.environ.setdefault(name, str(threads))
     if os.path.basename(sys.prefix) == "current" and os.path.islink(sys.prefix):
-        _leave_link(sys.prefix, os.path.realpath(sys.prefix))
+        _leave_link(sys.prefix, os.path.join(os.path.dirname(sys.prefix), os.readlink(sys.prefix)))
     sys.path[:] = dict.fromkeys(sys.path)  # site then adds the resolved folder again, and reruns this
 
 

@@ -35,7 +35,7 @@ def wait_for(run, host, condition):
 def works(node, prefix="/opt/fxstack"):
     fxstack = f"{prefix}/$(uname -m)/current/bin/fxstack"
     run = f"{fxstack} run --hosts cn1,cn2 -- fxstack sample fashion-mnist --steps 50 --min-accuracy 0.6"
-    return node("cn1", user="alice").run(run).succeeded
+    return "ranks: 2" in node("cn1", user="alice").check_output(run)
 
 
 def test_a_full_disk_on_one_node_leaves_a_on_both(controller, node, active, b):
