@@ -84,9 +84,8 @@ def test_a_node_that_cannot_activate_takes_the_other_back(controller, node, acti
 def test_two_deployments_at_once_leave_one_whole_release_active(controller, node, active):
     prefix = "/shared/fxstack"
     stacks = [variant(controller, name) for name in "cd"]
-    runs = [
-        controller.start(DEPLOY, fxstack_stack=s, fxstack_prefix=prefix, fxstack_train=False) for s in stacks
-    ]
+    settings = {"fxstack_prefix": prefix, "fxstack_train": False, "fxstack_modulefile_link_dir": ""}
+    runs = [controller.start(DEPLOY, fxstack_stack=stack, **settings) for stack in stacks]
     outcomes = dict(zip("cd", (run.wait() for run in runs)))
     assert outcomes.pop(active("cn1", prefix)).status == 0
     assert "Another deployment made" in outcomes.popitem()[1].text

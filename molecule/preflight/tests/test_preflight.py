@@ -24,6 +24,7 @@ def test_without_root_it_says_what_to_ask_the_admin_for(controller):
 
 def test_one_report_has_every_hosts_findings_and_nothing_changes(controller, node):
     node("cn1").check_output("sed -i s/^ID=.*/ID=centos/ /etc/os-release")
+    node("cn2").check_output("mkdir -p /etc/modulefiles && touch /etc/modulefiles/fxstack")
     for name in ("cn1", "cn2"):
         node(name).check_output("echo %s > /etc/yum.repos.d/r.repo", DEAD_REPOSITORY)
     outcome = controller.play(
@@ -38,10 +39,11 @@ def test_one_report_has_every_hosts_findings_and_nothing_changes(controller, nod
         ("ERROR", "repositories", "cn2"),
         ("ERROR", "noexec", "cn1"),
         ("ERROR", "ssh", "cn1"),
+        ("ERROR", "modulefile", "cn2"),
         ("ERROR", "mpi", "cn1, cn2"),
         ("ERROR", "overlap", "cn1, cn2"),
     }
-    assert outcome.text.count("CentOS 8 has reached its end of life") >= 1
+    assert "CentOS 8 has reached its end of life" in outcome.text
     assert "fxstack_dnf_repositories" in outcome.text
     assert outcome.changed == 0
     assert not node("cn1").file("/shared/fxstack").exists

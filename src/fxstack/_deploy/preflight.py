@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Iterator
+
 from fxstack import _checks, _hosts
 from fxstack._checks.model import Finding, Needs, error, render, warning
+from fxstack._deploy import files
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
@@ -25,7 +29,15 @@ def review(context: Context) -> Json:
         opens_firewall=settings["mpi_open_firewall"] and facts["root"],
         places_keys=settings["mpi_place_keys"],
     )
-    return {"findings": [list(finding) for finding in _checks.review(facts, needs)]}
+    return {"findings": [list(finding) for finding in (*_checks.review(facts, needs), *_link(context))]}
+
+
+def _link(context: Context) -> Iterator[Finding]:
+    try:
+        files.link_modulefile(replace(context, check=True))
+    except FxstackError as problem:
+        found, _, fix = str(problem).partition(". ")
+        yield error("modulefile", found + ".", fix)
 
 
 def _reach_peers(context: Context) -> list[Json]:
