@@ -15,6 +15,7 @@ from fxstack._node.process import attempt, tail
 from fxstack._node.proxy_files import ca_bundle
 from fxstack._proxy import Proxy
 
+_DEAD_REPOSITORY = r"Error: Failed to (?:download metadata|synchronize cache) for repo '([^']+)':? *(.*)"
 _GPG_KEYS = "/etc/pki/rpm-gpg/RPM-GPG-KEY-*"
 _RUN_FOLDER = "/run/fxstack-packages-"
 
@@ -45,7 +46,7 @@ def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
             # By what packages provide, not by their names: on EL8, python3 comes from python36.
             query = ["repoquery", "--provides", "--whatprovides", ",".join(names)]
             status, output = attempt([*command, *skipped, *query], 900, environment)
-            failed = re.search(r"Error: Failed to download metadata for repo '([^']+)':? *(.*)", output)
+            failed = re.search(_DEAD_REPOSITORY, output)
             if not status or not failed or failed.group(1) in dead:
                 break
             dead[failed.group(1)] = proxy.redact(failed.group(2))
