@@ -4,12 +4,9 @@ import os
 import sys
 
 
-def prepare(environment: "dict[str, str]", mpi_programs: str = "") -> None:
+def prepare(environment: "dict[str, str]") -> None:
     for name, value in environment.items():
         os.environ.setdefault(name, value)
-    path = os.environ.get("PATH", os.defpath)
-    if mpi_programs and mpi_programs not in path.split(":"):  # a lone rank starts MPI's daemon from PATH
-        os.environ["PATH"] = f"{mpi_programs}:{path}"
     if "FXSTACK_RANKS_PER_NODE" in os.environ:  # here, since the launching node may have other cores
         threads = max(1, len(os.sched_getaffinity(0)) // int(os.environ["FXSTACK_RANKS_PER_NODE"]))
         for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):

@@ -45,8 +45,7 @@ def _fill(
         (site_packages / name).parent.mkdir(exist_ok=True, parents=True)
         (site_packages / name).write_text(text, encoding="utf-8")
     log.run(python, "-I", "-m", "compileall", "-q", site_packages / "fxstack")
-    arguments = (manifest["environment"], manifest["mpi"]["root"] + "/bin" if manifest["mpi"] else "")
-    hook = f"import fxstack._startup; fxstack._startup.prepare{arguments!a}\n"
+    hook = "import fxstack._startup; fxstack._startup.prepare({!a})\n".format(manifest["environment"])
     (site_packages / "fxstack.pth").write_text(hook, encoding="ascii")
     write_atomically(path / "bin/fxstack", _LAUNCHER.format(python=shlex.quote(str(python))).encode(), 0o755)
 

@@ -66,6 +66,7 @@ def openmpi(tree: Path) -> None:
     for name in ("orterun", "orted", "ompi_info", "orte-clean", "opal_wrapper"):
         _move(tree / "usr/bin" / name, tree / _MPI / "bin" / name)
     shutil.rmtree(tree / "usr/bin")
+    _link(tree / "usr/bin/orted", f"/{_MPI}/bin/orted")  # A lone rank looks only in the compiled-in folder.
     for wrapper_data in tree.glob("usr/share/openmpi/*-wrapper-data.txt"):
         wrapper_data.unlink()
     for name in ("mpirun", "mpiexec"):
