@@ -22,7 +22,7 @@ def test_callbacks_use_the_backend_of_tf_keras(seen):
 
 
 def test_a_schedule_works_on_an_optimizer_with_constant_momentum(seen):
-    assert seen["rate"] == 0.25
+    assert seen["rate"] == 0.5 * 0.5**2  # halved after each of the first two epochs
 
 
 def test_a_saved_model_resumes_plain_by_keras_and_distributed_by_horovod(seen):
