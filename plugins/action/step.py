@@ -93,6 +93,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 recall=recall,
             ),
             check=bool(self._task.check_mode),
-            ansible_needs_python=getattr(basic, "_PY_MIN", (3, 6)),
+            ansible_needs_python=basic._PY_MIN
+            if isinstance(basic._PY_MIN, tuple)
+            else (3, 6),  # 2.16: a bool
             is_controller=self._connection.transport in ("local", "ansible.builtin.local"),
         )
