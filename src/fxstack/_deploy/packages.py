@@ -42,9 +42,7 @@ _PYTHON_RPMS: dict[tuple[int, ...], str] = {
 }
 
 
-def survey(context: Context, reuse: bool = False) -> Json:
-    if reuse:
-        return context.recall("packages")
+def survey(context: Context) -> Json:
     facts = context.facts
     family = facts["os"]["family"]
     can_install = facts["root"] and context.settings["install_packages"] and family in _NAMES
@@ -53,16 +51,12 @@ def survey(context: Context, reuse: bool = False) -> Json:
         return result
     offered: set[str] = set()
 
-    def everything(name: str) -> bool:
-        offered.add(name)
-        return True
-
     def nothing(name: str) -> bool:
         offered.add(name)
         return False
 
     # The two extremes name between them every package that could be wanted.
-    extremes = [wanted(context, everything), wanted(context, nothing)]
+    extremes = [wanted(context, lambda _: True), wanted(context, nothing)]
     names = sorted({name for choice in extremes for group in choice.values() for name in group} | offered)
     absent = context.call("packages.missing", family=family, names=names)
     chosen = extremes[0]

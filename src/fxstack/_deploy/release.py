@@ -46,8 +46,12 @@ def choose_earlier(context: Context) -> Json:
 
 def target(context: Context) -> str | None:
     """The release that this run makes active here; None if it leaves this host as it is."""
-    chosen = context.recall("target")
-    name: str | None = chosen.get("release") or chosen.get("by_arch", {}).get(context.facts["arch"])
+    return chosen_for(context.recall("target"), context.facts["arch"])
+
+
+def chosen_for(chosen: Json, arch: str) -> str | None:
+    """The release in what choose_planned or choose_earlier gave."""
+    name: str | None = chosen.get("release") or chosen.get("by_arch", {}).get(arch)
     return name
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from fxstack import _hosts
+from fxstack._deploy import release
 from fxstack._deploy.context import Context
 from fxstack._files import Json
 
@@ -17,8 +18,8 @@ def compose(context: Context) -> Json:
         hosts = [host for host in platform["hosts"] if host in live]
         if not hosts:
             continue
-        facts, chosen = context.recall("probe", hosts[0])["facts"], context.recall("target", hosts[0])
-        name = chosen.get("release") or chosen.get("by_arch", {}).get(arch)
+        facts = context.recall("probe", hosts[0])["facts"]
+        name = release.chosen_for(context.recall("target", hosts[0]), arch)
         name = name or ("a new release" if context.check else facts["install"]["current"])
         where = f"{_hosts.abbreviate(hosts)} ({arch}, {facts['paths']['prefix']['path']})"
         lines.append(f"{'Would be active' if context.check else 'Active'}: {name} on {where}")

@@ -57,7 +57,7 @@ def remove(prefix: Prefix, check: bool) -> List[str]:
         folders = [path for kind, path in prefix.ledger() if kind == "folder"]
         for path in doomed:
             prefix.discard(path)
-        delete(prefix.state / f"history-{prefix.arch}.json")
+        delete(prefix.history)
     if prefix.state in doomed:  # outside the locks: NFS cannot delete a folder with open files
         delete(prefix.state)
     for folder in folders:

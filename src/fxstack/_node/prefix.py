@@ -19,6 +19,7 @@ class Prefix:
         self.root, self.arch = root, arch
         self.state = root / STATE
         self.store = Store(self.state)
+        self.history = self.state / f"history-{arch}.json"
         self.releases = root / arch / "releases"
         self.current = root / arch / "current"
         self.pythons = root / arch / "python"

@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Optional
 
 from fxstack._errors import FxstackError
@@ -13,13 +12,9 @@ MANIFEST = "manifest.json"
 _REJECTED = "rejected"  # a file in a release that failed verification and was never active
 
 
-def _history_file(prefix: Prefix) -> Path:
-    return prefix.state / f"history-{prefix.arch}.json"
-
-
 def history(prefix: Prefix) -> Json:
     """came_from: the release that each one replaced. last_active: when each began or ceased to be current."""
-    return {"came_from": {}, "last_active": {}, "training": None, **read_record(_history_file(prefix))}
+    return {"came_from": {}, "last_active": {}, "training": None, **read_record(prefix.history)}
 
 
 def current(prefix: Prefix) -> Optional[str]:
@@ -68,7 +63,7 @@ def activate(prefix: Prefix, name: Optional[str], expected: Optional[str], remem
         if remember:
             past["came_from"][name] = active
         past["last_active"].update(dict.fromkeys(filter(None, (active, name)), time.time()))
-        write_record(_history_file(prefix), past)  # first: it is right whether or not the rename follows
+        write_record(prefix.history, past)  # first: it is right whether or not the rename follows
         if name:
             link = prefix.state / f"next-{prefix.arch}"
             delete(link)
@@ -88,4 +83,4 @@ def reject(prefix: Prefix, name: str) -> None:
 
 def record_training(prefix: Prefix, training: Json) -> bool:
     with prefix.lock(f"install-{prefix.arch}"):
-        return write_record(_history_file(prefix), {**history(prefix), "training": training})
+        return write_record(prefix.history, {**history(prefix), "training": training})
