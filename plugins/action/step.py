@@ -97,4 +97,5 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             if isinstance(basic._PY_MIN, tuple)
             else (3, 6),  # 2.16: a bool
             is_controller=self._connection.transport in ("local", "ansible.builtin.local"),
+            say=lambda line: self._display.display(f"[{host}] {line}"),
         )

@@ -20,6 +20,7 @@ argument_specs:
         description: How a stack becomes a release.
         choices:
           - wheel
+          - spack
       fxstack_job_user:
         type: str
         default: ""

@@ -38,6 +38,7 @@ class Context:
     check: bool = False
     ansible_needs_python: tuple[int, ...] = (3, 6)
     is_controller: bool = False
+    say: Callable[[str], None] = print  # a line of progress, shown while the step still runs
 
     def recall(self, name: str, host: str = "") -> Json:
         return self.cluster.recall(host or self.host, name)

@@ -54,6 +54,13 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
     return settings
 
 
+def spack_choices(settings: Json) -> Json | None:
+    """The `fxstack_spack_` settings under their short names; None for another provider."""
+    if settings["provider"] != "spack":
+        return None
+    return {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}
+
+
 def _is_typo(name: str, options: Json) -> bool:
     lower = name.lower().replace("-", "_")
     if name in options or not lower.startswith("f"):

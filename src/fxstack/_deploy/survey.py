@@ -8,6 +8,7 @@ import uuid
 from fxstack import _hosts, _lock
 from fxstack._deploy import platforms, remote
 from fxstack._deploy.context import Context
+from fxstack._deploy.settings import spack_choices
 from fxstack._errors import BadInputError, suggest
 from fxstack._files import Json
 
@@ -23,6 +24,7 @@ def probe(context: Context, reuse: bool = False) -> Json:
     if _hosts.parse(name) != [name]:
         raise BadInputError(f"{name!r} is not one host name. Set fxstack_node_name.")
     wanted = {key: settings[key] for key in ("build_dir", "job_user", "python", "compiler", "mpi_root")}
+    wanted["spack"] = spack_choices(settings)
     before = time.time()
     facts = remote.call(context.connection, settings["prefix"], "", "probe.facts", **wanted)
     return {
@@ -34,6 +36,7 @@ def probe(context: Context, reuse: bool = False) -> Json:
         "needs_mpi": settings["mpi"] != "none" and (settings["mpi"] != "auto" or bool(settings["mpi_root"])),
         "adopts_python": bool(settings["python"]),
         "wants_to_build": settings["builder"],
+        "spack": wanted["spack"],
     }
 
 

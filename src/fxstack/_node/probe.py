@@ -26,6 +26,7 @@ def facts(
     python: str = "",
     compiler: str = "",
     mpi_root: str = "",
+    spack: Optional[Json] = None,
 ) -> Json:
     mounts = _read("/proc/self/mounts")
     user = _job_user(job_user, mounts)
