@@ -56,8 +56,11 @@ class Index:
             self._url = self._url or self._ask_pip()
         return self._url
 
-    def find(self, project: str, file: str) -> Link:
-        page = f"{self.url_with_login.rstrip('/')}/{project}/"
+    def _page(self, project: str) -> str:
+        return f"{self.url_with_login.rstrip('/')}/{project}/"
+
+    def links(self, project: str) -> list[Link]:
+        page = self._page(project)
         if not re.match(r"file:|https?://([^/?#]*@)?[^/?#@:]*(\]|[\w:]+\])?(:\d+)?/", page):  # not echoed
             raise BadInputError(
                 "The package index must look like https://USER:PASSWORD@HOST/simple, with any / # ? in "
@@ -66,13 +69,20 @@ class Index:
         base, content = self._downloader.read(page + "index.html" if page.startswith("file:") else page)
         anchors = _Anchors()
         anchors.feed(content.decode("utf-8", "replace"))
+        links = []
         for target in anchors.targets:
             url, fragment = urldefrag(urljoin(base, target))
-            if unquote(urlsplit(url).path.rpartition("/")[2]) == file:
-                return Link(file, url, parse_qs(fragment).get("sha256", [""])[0])
+            file = unquote(urlsplit(url).path.rpartition("/")[2])
+            links.append(Link(file, url, parse_qs(fragment).get("sha256", [""])[0]))
+        return links
+
+    def find(self, project: str, file: str) -> Link:
+        for link in self.links(project):
+            if link.file == file:
+                return link
         raise FxstackError(
-            f"{without_login(page)} does not list {file}. Add it there, or set fxstack_index_url to "
-            "an index that has it."
+            f"{without_login(self._page(project))} does not list {file}. Add it there, or set "
+            "fxstack_index_url to an index that has it."
         )
 
     def _ask_pip(self) -> str:

@@ -47,28 +47,34 @@ class Lock:
         raise BadInputError(f"The stack has no {name}. Add it to stack.yml and run `fxstack lock`.")
 
 
-def path(stack: Stack, arch: str) -> Path:
-    return stack.folder / f"lock.{arch}.json"
+def path(stack: Stack, arch: str, provider: str = "wheel") -> Path:
+    """Without a `spack` section, both providers read one lock."""
+    return stack.folder / f"{'spack-' if provider == 'spack' and stack.spack else ''}lock.{arch}.json"
 
 
-def _inputs(stack: Stack) -> str:
-    return fingerprint(
-        [stack.python, stack.glibc, sorted(stack.packages), sorted(stack.build_packages), stack.horovod]
-    )
+def _inputs(stack: Stack, provider: str) -> str:
+    source = stack.spack if provider == "spack" and stack.spack else stack
+    inputs: list[object] = [stack.python, stack.glibc, sorted(source.packages), sorted(source.build_packages)]
+    inputs.append(stack.horovod)
+    # Optional keys count only where they are used, so that locks from before them stay current.
+    inputs += [sorted(stack.overrides)] if stack.overrides else []
+    inputs += [stack.spack.packages, stack.spack.from_git] if stack.spack else []
+    return fingerprint(inputs)
 
 
-def write(stack: Stack, arch: str, lock: Lock) -> bool:
+def write(stack: Stack, arch: str, lock: Lock, provider: str = "wheel") -> bool:
     packages = [asdict(package) for package in lock.packages]
-    return write_record(path(stack, arch), {"arch": arch, "inputs": _inputs(stack), "packages": packages})
+    record = {"arch": arch, "inputs": _inputs(stack, provider), "packages": packages}
+    return write_record(path(stack, arch, provider), record)
 
 
-def read(stack: Stack, arch: str) -> Lock:
-    file = path(stack, arch)
+def read(stack: Stack, arch: str, provider: str = "wheel") -> Lock:
+    file = path(stack, arch, provider)
     fix = f"Run: fxstack lock {stack.folder}"
     record = read_record(file)
     if not record:
         raise BadInputError(f"The stack {stack.name} has no lock for {arch}. {fix}")
-    if record.get("inputs") != _inputs(stack) or record.get("arch") != arch:
+    if record.get("inputs") != _inputs(stack, provider) or record.get("arch") != arch:
         raise BadInputError(f"{file} was not made from this stack.yml. {fix}")
     try:
         packages = [Package(**entry) for entry in record["packages"]]

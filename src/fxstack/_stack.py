@@ -19,6 +19,7 @@ SHIPPED = Path(__file__).resolve().parents[2] / "stacks"
 _MINOR = (r"\d+\.\d+", "a version with two parts, such as 3.11")
 _VERSION = (r"\d+(\.\d+)+", "a version such as 1.2.3")
 _REQUIREMENT = (r"[A-Za-z0-9][^\n@/]*", "a requirement such as numpy>=2")
+_PIN = (r"[A-Za-z0-9][\w.-]*==\d[\w.!+]*", "a name and one version, such as numpy==1.18.4")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,16 @@ class PythonSource:
     @property
     def artifact(self) -> Artifact:
         return Artifact(self.url.rpartition("/")[2], self.sha256)
+
+
+@dataclass(frozen=True)
+class SpackPackages:
+    """The Python packages of the source build. Pins map a normalised name to a version."""
+
+    platforms: list[str]
+    packages: dict[str, str]
+    from_git: dict[str, str]
+    build_packages: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,10 +56,15 @@ class Stack:
     horovod: str
     horovod_patches: list[Path]
     environment: dict[str, str]
+    overrides: list[str]
+    spack: SpackPackages | None
 
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def platforms_for(self, provider: str) -> list[str]:
+        return self.spack.platforms if provider == "spack" and self.spack else self.platforms
 
     def requirements(self) -> Json:
         """What checks ask of any node for this stack."""
@@ -85,7 +101,7 @@ def _load(folder: Path) -> Stack:
         version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
     top = document.mapping(
         ["format", "platforms", "glibc", "gcc_minimum", "python", "packages", "build_packages", "horovod"],
-        ["description", "environment"],
+        ["description", "environment", "overrides", "spack"],
     )
     python = top["python"].mapping(["version", "source"])
     minor = python["version"].text(*_MINOR)
@@ -107,6 +123,28 @@ def _load(folder: Path) -> Stack:
         horovod=horovod["version"].text(*_VERSION),
         horovod_patches=[_patch(folder, item) for item in horovod["patches"].items()],
         environment=_environment(top["environment"]),
+        overrides=[item.text(*_REQUIREMENT) for item in top["overrides"].items()],
+        spack=_spack(top["spack"]) if top["spack"].entries() else None,
+    )
+
+
+def _spack(field: _yaml.Field) -> SpackPackages:
+    section = field.mapping(["platforms", "packages"], ["from_git", "build_packages"])
+    pins: dict[str, dict[str, str]] = {"packages": {}, "from_git": {}}
+    for key, found in pins.items():
+        for item in section[key].items():
+            name, version = item.text(*_PIN).split("==")
+            name = re.sub(r"[-_.]+", "-", name).lower()
+            if name == "horovod":
+                item.refuse("names Horovod, whose version is horovod.version. Take it out.")
+            if any(name in earlier for earlier in pins.values()):
+                item.refuse(f"names {name} a second time. Keep one.")
+            found[name] = version
+    return SpackPackages(
+        platforms=_platforms(section["platforms"]),
+        packages=pins["packages"],
+        from_git=pins["from_git"],
+        build_packages=[item.text(*_REQUIREMENT) for item in section["build_packages"].items()],
     )
 
 

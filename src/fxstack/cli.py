@@ -132,7 +132,7 @@ def _lock(options: argparse.Namespace) -> int:
     from fxstack import _lock, _resolve, _stack
 
     stack = _stack.find(options.stack)
-    for arch, lock in _resolve.resolve(stack).items():
-        state = "written" if _lock.write(stack, arch, lock) else "unchanged"
-        print(f"{_lock.path(stack, arch)}: {len(lock.packages)} packages, {state}")
+    for (arch, provider), lock in _resolve.resolve(stack).items():
+        state = "written" if _lock.write(stack, arch, lock, provider) else "unchanged"
+        print(f"{_lock.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
     return 0

@@ -13,7 +13,13 @@ def _entry(package: _lock.Package, artifact: Artifact | None = None) -> Json:
     return {"name": package.name, "version": package.version, **(artifact or package.artifact).record()}
 
 
+def _is_provider(context: Context) -> bool:
+    return bool(context.settings["provider"] == "wheel")
+
+
 def _works_for_platform(context: Context) -> bool:
+    if not _is_provider(context):
+        return False
     context.require_toolchain()
     return context.is_builder and context.platform["pending"]
 
@@ -46,6 +52,8 @@ def build_horovod(context: Context) -> Json:
 
 
 def install(context: Context) -> Json:
+    if not _is_provider(context):
+        return {}
     context.require_toolchain()
     platform, stack = context.platform, context.stack
     if platform["release"] in context.facts["install"]["releases"]:
