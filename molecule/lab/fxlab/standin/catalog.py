@@ -53,6 +53,7 @@ _MPI_EXTRAS = (
     *("_ofi", "_ucx", "_uct", "psm", "openib", "verbs"),  # Fabrics that a container lacks.
 )
 _RELOAD_UNITS = "systemctl daemon-reload || :"
+_NO_INIT_SCRIPT = ("etc/init.d",)  # systemd would make a second service of it.
 
 RPMS = (
     _bare(
@@ -70,6 +71,8 @@ RPMS = (
     _bare("openssh-server", "9.2p1", "/usr/sbin/sshd"),
     _bare("ca-certificates", "2023", "/etc/pki/tls/certs/ca-bundle.crt"),
     _bare("gzip", "1.12", "/usr/bin/gzip"),
+    _bare("gnupg2", "2.2.40", "/usr/bin/gpg", "/usr/bin/gpgconf"),
+    _bare("which", "2.21", "/usr/bin/which"),
     _bare("iproute", "6.1.0", "/usr/bin/ip"),
     _bare("procps-ng", "4.0.2", "/usr/bin/ps"),
     Rpm("python36", version="3.6.15", provides=("python3",), layout=layouts.python3),
@@ -120,7 +123,7 @@ RPMS = (
     _devel("sqlite-devel", "libsqlite3-dev"),
     _devel("libffi-devel", "libffi-dev"),
     *(Rpm(name, (name,)) for name in ("make", "git", "patch", "tar", "unzip", "curl", "numactl", "lsof")),
-    Rpm("pciutils", ("pciutils",)),
+    *(Rpm(name, (name,)) for name in ("pciutils", "bzip2", "file", "patchelf")),
     Rpm("xz", ("xz-utils",)),
     Rpm("tcsh", ("tcsh",)),
     Rpm("tcl", ("tcl8.6", "libtcl8.6", "tcl")),
@@ -142,12 +145,32 @@ RPMS = (
     Rpm(
         "tinyproxy",
         ("tinyproxy-bin", "tinyproxy"),
-        without=("etc/init.d",),
+        without=_NO_INIT_SCRIPT,
         post=f"""id tinyproxy > /dev/null 2>&1 || useradd --system --shell /sbin/nologin tinyproxy
 install -d -o tinyproxy -g tinyproxy /var/log/tinyproxy /run/tinyproxy
 {_RELOAD_UNITS}""",
     ),
     Rpm("firewalld", ("firewalld",), layout=layouts.firewalld, post=_RELOAD_UNITS),
+    Rpm(
+        "munge",
+        ("munge", "libmunge2"),
+        without=_NO_INIT_SCRIPT,
+        post=f"""id munge > /dev/null 2>&1 || useradd --system --shell /sbin/nologin munge
+install -d -m 700 -o munge -g munge /etc/munge /var/lib/munge /var/log/munge
+{_RELOAD_UNITS}""",
+    ),
+    Rpm("slurm", ("slurm-client", "slurm-wlm-basic-plugins"), requires=("munge",)),
+    *(
+        Rpm(
+            f"slurm-{daemon}",
+            (daemon,),
+            requires=("slurm",),
+            without=_NO_INIT_SCRIPT,
+            layout=layouts.slurm_daemon,
+            post=_RELOAD_UNITS,
+        )
+        for daemon in ("slurmctld", "slurmd")
+    ),
     # On the vendor's list, but fxstack never runs them: empty.
     Rpm("cmake", version="3.26.5"),
     Rpm("gcc-gfortran", version="8.5.0", requires=("gcc",)),

@@ -121,6 +121,11 @@ def firewalld(tree: Path) -> None:
         script.write_text("#!/usr/bin/python\n" + script.read_text().partition("\n")[2])
 
 
+def slurm_daemon(tree: Path) -> None:
+    for program in list(tree.glob("usr/sbin/*-wlm")):
+        _move(program, program.with_name(program.name[: -len("-wlm")]))
+
+
 def _wrapper_data(*, cxx: bool) -> str:
     return f"""\
 project=Open MPI
