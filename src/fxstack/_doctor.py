@@ -35,7 +35,7 @@ def _release_findings(release: Release, facts: Json) -> Iterator[Finding]:
         change = f"Horovod was built with MPI {built_with['version']}; this node has {found['version']}."
         yield warning("mpi-changed", change, "Run site.yml, which builds a release for it.")
     active = facts["install"]["current"]
-    if active != release.path.name:
+    if release.is_deployed and active != release.path.name:
         which = f"This is {release.path.name}, but the active release is {active}."
         yield warning("not-current", which, "Load the module again to use the active one.")
     status, output = attempt([str(release.path / "bin/python"), "-I", "-c", _IMPORTS], timeout=600)

@@ -18,14 +18,21 @@ class Release:
 
     @property
     def prefix(self) -> Prefix:
-        return Prefix(self.path.parents[2], self.manifest["arch"])
+        root = self.path.parents[2] if self.is_deployed else Prefix.at("").root
+        return Prefix(root, self.manifest["arch"])
+
+    @property
+    def is_deployed(self) -> bool:
+        """False for what `spack install` made by itself."""
+        return self.path.parent.name == "releases"
 
 
 def running() -> Release | None:
     # By this file's place, not sys.prefix, which may be a user's venv on top of the release.
     # Links stay unresolved: the prefix has the same name on every node, but maybe not the same target.
     for folder in list(Path(__file__).parents)[4:5]:
-        if folder.parent.name == "releases" and (folder / MANIFEST).is_file():
+        ours = folder.parent.name == "releases" or (folder / "etc/search-paths").is_file()
+        if ours and (folder / MANIFEST).is_file():
             return Release(folder, read_record(folder / MANIFEST))
     return None
 

@@ -7,9 +7,9 @@ from typing import Iterable, NamedTuple
 
 from fxstack import _hosts
 from fxstack._files import Json
+from fxstack._node.probe import NETWORK_FILE_SYSTEMS as NETWORK_FILE_SYSTEMS
 
 GIB = 1 << 30
-NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "fefs", "lliofs", "gpfs", "beegfs", "cifs", "ceph", "panfs")
 
 
 class Finding(NamedTuple):

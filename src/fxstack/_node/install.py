@@ -3,11 +3,12 @@
 import shlex
 import time
 from pathlib import Path
-from typing import Dict
+from typing import Callable, Dict
 
 from fxstack._files import Json, delete, write_atomically, write_record
 from fxstack._node import activation_files, releases
 from fxstack._node.prefix import Prefix
+from fxstack._node.process import Log
 from fxstack._node.venv import Installer
 
 _LAUNCHER = """#!/bin/sh
@@ -16,29 +17,34 @@ exec {python} -I -m fxstack "$@"
 
 
 def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -> bool:
-    path = prefix.releases / manifest["name"]
+    def fill(path: Path, log: Log) -> None:
+        with prefix.scratch("install") as scratch:
+            installer = Installer(prefix.store, uv, scratch, log)
+            # Users cannot write here, so bytecode that is not made now would be compiled at every import.
+            installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
+        complete(path, manifest, sources, log)
+
+    return once(prefix, manifest["name"], fill)
+
+
+def once(prefix: Prefix, name: str, fill: Callable[[Path, Log], None]) -> bool:
+    """Have `fill` make the release, unless it is there. A failure leaves nothing of it."""
+    path = prefix.releases / name
     with prefix.lock(f"install-{prefix.arch}"):
-        if manifest["name"] in releases.status(prefix)["releases"]:
+        if name in releases.status(prefix)["releases"]:
             return False
         prefix.discard(path)
         prefix.claim(path)
         try:
-            with prefix.scratch("install") as scratch:
-                _fill(prefix, path, manifest, uv, sources, scratch)
+            fill(path, prefix.log("install", f"Installing {name}"))
         except BaseException:
             prefix.discard(path)  # gives a full disk its space back
             raise
     return True
 
 
-def _fill(
-    prefix: Prefix, path: Path, manifest: Json, uv: Json, sources: Dict[str, str], scratch: Path
-) -> None:
-    log = prefix.log("install", f"Installing {path.name}")
-    installer = Installer(prefix.store, uv, scratch, log)
-    # Users cannot write here, so bytecode that is not made now would be compiled at every import.
-    installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
-
+def complete(path: Path, manifest: Json, sources: Dict[str, str], log: Log) -> None:
+    """Turn a filled venv into a release."""
     python = path / "bin/python"
     site_packages = next(path.glob("lib/python*/site-packages"))
     for name, text in sources.items():
@@ -49,7 +55,7 @@ def _fill(
     (site_packages / "fxstack.pth").write_text(hook, encoding="ascii")
     write_atomically(path / "bin/fxstack", _LAUNCHER.format(python=shlex.quote(str(python))).encode(), 0o755)
 
-    for script in path.glob("bin/*activate*"):  # uv's own know nothing of MPI
+    for script in path.glob("bin/*[aA]ctivate*"):  # a venv's own know nothing of MPI
         delete(script)
     for name, text in activation_files.for_release(path, manifest["mpi"]).items():
         (path / name).parent.mkdir(exist_ok=True)

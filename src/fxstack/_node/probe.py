@@ -16,6 +16,7 @@ from fxstack._node import releases, toolchain
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, output_of, search_path
 
+NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "fefs", "lliofs", "gpfs", "beegfs", "cifs", "ceph", "panfs")
 _EL = {"rhel", "centos", "rocky", "almalinux"}
 
 

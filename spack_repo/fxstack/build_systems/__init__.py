@@ -1,0 +1,1 @@
+"""Base classes and directives that tie the recipes to the stacks."""

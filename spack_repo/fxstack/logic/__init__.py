@@ -1,0 +1,1 @@
+"""Flags, environments and edits as plain functions, which are tested without Spack."""

@@ -1,0 +1,51 @@
+"""Reasons not to start an install, each with what to do about it."""
+
+import fcntl
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from typing import List, Sequence
+
+from fxstack._node.probe import mount_of
+from fxstack._node.spack_site import version_problem
+
+
+def wrong_architecture(target: str, host: str, command: Sequence[str], scheduler: str) -> str:
+    typed = " ".join(map(shlex.quote, command))
+    submit = f"sbatch --time=24:00:00 --wrap={shlex.quote(typed)}"
+    if scheduler == "pjsub":
+        submit = f"echo {shlex.quote(typed)} | pjsub -X -L node=1 -L elapse=24:00:00"
+    return (
+        f"This builds for {target}, but this host is {host}. Submit it to a compute node, with "
+        f"your site's queue and project:\n    {submit}\nIf those nodes have no route out, run "
+        "`spack mirror create --all` here first, or use site.yml with fxstack_executor."
+    )
+
+
+def unrecorded(stack: str, sources: Sequence[str]) -> str:
+    return (
+        f"No checksum or commit is on record for {', '.join(sources)}. On a connected machine, "
+        f"run `fxstack pin {stack}`; then `spack concretize --force` here."
+    )
+
+
+def host_problems(spack_version: str, stage: str, mounts: str) -> List[str]:
+    problems = [version_problem(spack_version)]
+    if mount_of(os.path.realpath(stage), mounts)["noexec"]:
+        problems.append(f"Spack's stage {stage} is mounted noexec. Change config:build_stage.")
+    return list(filter(None, problems))
+
+
+def lock_problem(folder: Path) -> str:
+    """Spack takes POSIX locks, which Lustre and NFS can be mounted without."""
+    existing = next(path for path in (folder, *folder.parents) if path.is_dir())
+    with tempfile.TemporaryFile(dir=str(existing)) as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return (
+                f"{existing} has no file locks ({error.strerror}). Use a file system with them "
+                "(Lustre: mount with -o flock; NFS: without nolock)."
+            )
+    return ""

@@ -1,0 +1,92 @@
+import os
+from pathlib import Path
+from typing import Any, List, Optional
+
+from fxstack._files import Json, sha256_of
+from fxstack._node import horovod
+from fxstack._node.toolchain import describe_mpi
+from spack_repo.fxstack.build_systems.directives import (
+    locked_version,
+    refuse_fcc_for_new_tensorflow,
+    stack_depends_on,
+)
+from spack_repo.fxstack.build_systems.python import StackPythonPackage
+from spack_repo.fxstack.logic import edits, stacks
+
+from spack.package import InstallError, conflicts, depends_on, license, requires, variant
+
+
+class FxHorovod(StackPythonPackage):
+    """Horovod for a stack's TensorFlow, with the patches and settings of the wheel provider."""
+
+    homepage = "https://horovod.ai"
+
+    license("Apache-2.0")
+
+    locked_version("horovod")
+
+    variant("mpi", default=True, description="Communicate by MPI as well as by Gloo")
+    variant("wheel", default=False, description="Build for TensorFlow's published wheel")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("gmake", type="build")
+    depends_on("mpi", when="+mpi")
+    stack_depends_on("fx-build-wheels", type="build")
+    stack_depends_on("fx-wheels", type=("build", "run"))
+    stack_depends_on("fx-tensorflow-wheel", when="+wheel", type=("build", "run"))
+    # TF: stack_depends_on("fx-tensorflow", when="~wheel", type=("build", "run"))
+
+    requires(
+        "^[virtuals=mpi] openmpi",
+        "^[virtuals=mpi] fujitsu-mpi",
+        when="+mpi",
+        msg="fxstack launches jobs with Open MPI or Fujitsu MPI only",
+    )
+    refuse_fcc_for_new_tensorflow()
+    for _stack in stacks.every():
+        _oldest = int(_stack.settings["gcc_minimum"])
+        conflicts(
+            f"%gcc@:{_oldest - 1}",
+            when=_stack.when,
+            msg=f"{_stack.name} needs GCC {_oldest} or later; on EL8, a gcc-toolset",
+        )
+
+    gib_per_job = 2
+    import_modules = ("horovod.tensorflow.keras",)
+
+    @property
+    def stack_patches(self) -> List[Path]:
+        names = self.stack.settings["horovod"].get("patches") or []
+        return [self.stack.folder / name for name in names]
+
+    def inputs(self) -> List[object]:
+        return [*super().inputs(), list(map(sha256_of, self.stack_patches))]
+
+    def site_mpi(self) -> Optional[Json]:
+        if self.spec.satisfies("~mpi"):
+            return None
+        found = describe_mpi(str(self.spec["mpi"].prefix))
+        if not found:
+            raise InstallError(f"The MPI in {self.spec['mpi'].prefix} does not run on this host.")
+        return found
+
+    def patch(self) -> None:
+        for patch in self.stack_patches:
+            edits.apply_patch(Path(self.stage.source_path), patch)
+
+    def install(self, spec: Any, prefix: Any) -> None:
+        self.prepare_compiler()
+        source, work, mpi = Path(self.stage.source_path), Path(self.stage.path), self.site_mpi()
+        if mpi:
+            (source / "cmake/Modules/FindMPI.cmake").write_text(horovod.find_mpi(mpi))
+        (work / "settings.cmake").write_text(horovod._CMAKE_SETTINGS)
+        compiler = {"cc": os.environ["CC"], "cxx": os.environ["CXX"]}
+        os.environ.update(horovod.build_environment(work, compiler, mpi, self.jobs))
+        self.pip_install(".")
+
+    def test_allreduce(self) -> None:
+        """Sum a tensor on one rank"""
+        code = "import horovod.tensorflow as h; h.init(); print(int(h.allreduce(7.0, name='x')))"
+        if self.run_python(code).split()[-1] != "7":
+            raise RuntimeError("The allreduce gave a wrong sum")

@@ -1,0 +1,24 @@
+from typing import Any
+
+from spack_repo.fxstack.build_systems.directives import local_version, locked_files
+from spack_repo.fxstack.build_systems.python import StackPythonPackage
+from spack_repo.fxstack.logic import stacks
+
+
+def _runs(entry: Any) -> bool:
+    return bool(entry["use"] == "run" and entry["name"] not in stacks.TENSORFLOW_WHEELS)
+
+
+class FxWheels(StackPythonPackage):
+    """The wheels that a stack's lock lists for run time, all but TensorFlow's."""
+
+    homepage = "https://packaging.python.org/en/latest/specifications/binary-distribution-format"
+
+    local_version({stack.name: "1" for stack in stacks.every()})
+    locked_files(lambda entry: _runs(entry) or entry["name"] == "pip")
+
+    import_modules = ("absl", "google.protobuf", "six")
+
+    def install(self, spec: Any, prefix: Any) -> None:
+        wanted = [entry["file"] for entry in self.stack.locked(self.family) if _runs(entry)]
+        self.pip_install(*(wheel for wheel in self.staged() if wheel.name in wanted))

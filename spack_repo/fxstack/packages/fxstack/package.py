@@ -1,0 +1,92 @@
+import os
+from pathlib import Path
+from typing import Any, Dict, List
+
+from fxstack import __version__
+from fxstack._files import Json
+from fxstack._node import spack_release
+from fxstack._node.process import Log
+from spack_repo.fxstack import CLONE
+from spack_repo.fxstack.build_systems.directives import (
+    local_version,
+    refuse_fcc_for_new_tensorflow,
+    stack_depends_on,
+)
+from spack_repo.fxstack.build_systems.python import StackPythonPackage
+from spack_repo.fxstack.logic import stacks
+
+from spack.package import Executable, SkipTest, depends_on, license, variant
+
+_VENDOR = [stack for stack in stacks.every() if stack.sdist("numpy")]
+
+
+class Fxstack(StackPythonPackage):
+    """A whole stack as one release: TensorFlow, Horovod, the samples and the fxstack command."""
+
+    homepage = "https://www.tensorflow.org"
+
+    license("Apache-2.0")
+
+    local_version({stack.name: __version__ for stack in stacks.every()})
+
+    variant("mpi", default=True, description="Communicate by MPI as well as by Gloo")
+    variant("wheel", default=False, description="Take TensorFlow's published wheel: no bazel")
+
+    # Nothing is compiled here, but `fxstack %fj` is how a user names the stack's compiler.
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    refuse_fcc_for_new_tensorflow()
+    stack_depends_on("fx-horovod", type="run")
+    for _choice in ("+mpi", "~mpi", "+wheel", "~wheel", "%fj", "%gcc", "%llvm"):
+        depends_on(f"fx-horovod {_choice}", when=_choice, type="run")
+
+    import_modules = ()
+
+    def inputs(self) -> List[object]:
+        return [*super().inputs(), self._own_code(), self.stack.settings.get("environment")]
+
+    def install(self, spec: Any, prefix: Any) -> None:
+        log = Log(Path(self.stage.path, "release.log"), "Making the release")
+        spack_release.assemble(Path(prefix), self._manifest(), self._own_code(), log)
+
+    def _own_code(self) -> Dict[str, str]:
+        files = [*CLONE.glob("src/fxstack/**/*.py"), *CLONE.glob("src/fxstack/*.yml")]
+        names = {str(file.relative_to(CLONE / "src")): file for file in files}
+        return {n: f.read_text(encoding="utf-8") for n, f in names.items() if "/_deploy/" not in n}
+
+    def _manifest(self) -> Json:
+        spec, settings = self.spec, self.stack.settings
+        horovod, python = spec["fx-horovod"], spec["python"]
+        needed = spec.traverse(root=False, deptype=("link", "run"))
+        ours = [each for each in needed if each.dependencies("python-venv")]
+        return {
+            "name": f"{self.stack.name}-{spec.dag_hash(12)}",
+            "stack": self.stack.name,
+            "provider": "spack",
+            "arch": self.family,
+            "fxstack": __version__,
+            "python": {"version": str(python.version), "path": python.command.path},
+            "compiler": {"name": horovod["cxx"].name, "version": str(horovod["cxx"].version)},
+            "mpi": horovod.package.site_mpi(),
+            "environment": settings.get("environment") or {},
+            "needs": {
+                "stack": self.stack.name,
+                "platforms": self.stack.platforms,
+                "glibc": settings["glibc"],
+                "gcc_minimum": int(settings["gcc_minimum"]),
+                "python_version": settings["python"]["version"],
+            },
+            "packages": [],
+            "spack": {"hash": spec.dag_hash(), "prefixes": [str(each.prefix) for each in ours]},
+        }
+
+    def test_two_ranks(self) -> None:
+        """Run an allreduce on two ranks"""
+        if os.geteuid() == 0:
+            raise SkipTest("jobs do not run as root")
+        command = self.prefix.bin.fxstack
+        Executable(command)("run", "--ranks-per-node=2", "--", command, "sample", "allreduce")
+
+    def test_doctor(self) -> None:
+        """Check this host and the release"""
+        Executable(self.prefix.bin.fxstack)("doctor")

@@ -1,0 +1,4 @@
+---
+repo:
+  namespace: fxstack
+  api: v2.2

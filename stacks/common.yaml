@@ -1,0 +1,18 @@
+---
+# What the stacks' Spack environments share.
+repos:
+  fxstack: $env/../../spack_repo/fxstack
+
+concretizer:
+  reuse: false  # Spack would keep an installed package whose lock or patches have changed
+  static_analysis: true  # leaves out what an external makes needless, which shortens the solve
+
+view:
+  default:
+    root: .spack-env/view
+    link: roots  # the root is a whole release
+
+packages:
+  all:
+    providers:
+      mpi: [openmpi, fujitsu-mpi]

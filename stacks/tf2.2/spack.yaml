@@ -1,0 +1,9 @@
+---
+# spack -e stacks/tf2.2 install, after stacks/configure. See docs/spack.md.
+spack:
+  specs:
+    - fxstack stack=tf2.2
+  include:
+    - path: ../site.yaml  # written by stacks/configure
+      optional: true
+    - ../common.yaml
