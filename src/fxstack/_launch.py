@@ -6,11 +6,13 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from dataclasses import dataclass
 from typing import Mapping
 
-from fxstack import _proxy
+from fxstack import _hosts, _proxy
 from fxstack._errors import BadInputError
+from fxstack._files import Json
 from fxstack._node.activation_files import search_paths
 from fxstack._node.job_keys import KEY, ssh_options
 from fxstack._release import Release
@@ -25,6 +27,37 @@ class Launch:
     settings: dict[str, str]  # the part of the environment that fxstack chose
 
 
+def _scheduler(inherited: Mapping[str, str]) -> str:
+    """Whose allocation this process is in, if any."""
+    return "slurm" if inherited.get("SLURM_JOB_NODELIST") else "pjm" if inherited.get("PJM_JOBID") else ""
+
+
+def spans_nodes(scheduler: str, mpi: Json | None) -> bool:
+    """Whether the scheduler itself can start this MPI's ranks on other nodes."""
+    return mpi is not None and (scheduler == "slurm" or mpi["kind"] == "fujitsu")
+
+
+def default_hosts(release: Release, inherited: Mapping[str, str]) -> list[str]:
+    """The nodes of the allocation, or this one."""
+    scheduler = _scheduler(inherited)
+    if not scheduler:
+        return ["localhost"]
+    if scheduler == "slurm":
+        hosts = _hosts.parse(inherited["SLURM_JOB_NODELIST"])
+    else:  # PJM tells only how many, and its mpiexec takes no names
+        count = inherited.get("PJM_NODE", "")
+        hosts = [f"node{number}" for number in range(int(count) if count.isdecimal() else 1)]
+    if spans_nodes(scheduler, release.manifest["mpi"]):
+        return hosts
+    if len(hosts) > 1:
+        print(
+            f"fxstack: using this node alone, of the job's {len(hosts)}: the release has no MPI that the "
+            "scheduler can start on the others. If SSH reaches them, give --hosts.",
+            file=sys.stderr,
+        )
+    return ["localhost"]
+
+
 def plan(
     release: Release,
     command: list[str],
@@ -33,6 +66,9 @@ def plan(
     inherited: Mapping[str, str],
 ) -> Launch:
     mpi = release.manifest["mpi"]
+    scheduler = _scheduler(inherited) if spans_nodes(_scheduler(inherited), mpi) else ""
+    if hosts == ["localhost"]:
+        hosts = default_hosts(release, inherited)
     ranks = len(hosts) * ranks_per_node
     settings = {"FXSTACK_RELEASE": str(release.path), "FXSTACK_WORLD_SIZE": str(ranks)}
     settings["FXSTACK_RANKS_PER_NODE"] = str(ranks_per_node)  # _startup shares out each node's own cores
@@ -55,8 +91,19 @@ def plan(
         )
     slots = ",".join(f"{host}:{ranks_per_node}" for host in hosts)
     ssh = ssh_options(inherited.get("HOME", "/"))
-    if mpi:
+    if scheduler == "pjm":  # PJM places the ranks and gives them the environment
+        placed = inherited.get("PJM_PROC_BY_NODE") or str(ranks_per_node)
+        if len(hosts) > 1 and placed != str(ranks_per_node):
+            raise BadInputError(
+                f"PJM puts {placed} ranks on each node of this job. Give --ranks-per-node {placed}, "
+                f"or submit with --mpi proc={ranks}."
+            )
+        launcher = [f"{mpi['root']}/bin/mpiexec", "-n", str(ranks)]
+    elif mpi:
         launcher = [mpi["launcher"], "-np", str(ranks), "--host", slots, "--bind-to", "none"]
+        if scheduler == "slurm":  # mpirun starts its daemons with srun, and would count tasks as slots
+            launcher += ["--map-by", f"ppr:{ranks_per_node}:node", "--oversubscribe"]
+            environment["SLURM_EXPORT_ENV"] = "ALL"  # sbatch --export=NONE would leave them without PATH
         if mpi["kind"] == "fujitsu":
             launcher += ["--prefix", mpi["root"], "--mca", "pml", "ob1"]
         if hosts != ["localhost"]:  # only this node needs SSH to the others

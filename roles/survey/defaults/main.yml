@@ -9,3 +9,9 @@ fxstack_builder: false
 fxstack_build_dir: /var/tmp
 fxstack_cache_dir: ~/.cache/fxstack
 fxstack_allow_partial: false
+fxstack_executor: ssh
+fxstack_scheduler_queue: ""
+fxstack_scheduler_account: ""
+fxstack_scheduler_time_limit: "4:00:00"
+fxstack_scheduler_options: []
+fxstack_scheduler_max_jobs: 10

@@ -49,3 +49,34 @@ argument_specs:
         type: bool
         default: false
         description: Go on without hosts that fail or cannot be reached, leaving them on another release.
+      fxstack_executor:
+        type: str
+        default: ssh
+        description: >-
+          How compute nodes are reached. With slurm or pjm the inventory holds only a login node, which
+          submits jobs.
+        choices:
+          - ssh
+          - slurm
+          - pjm
+      fxstack_scheduler_queue:
+        type: str
+        default: ""
+        description: Slurm's partition or PJM's resource group. Empty means the site's default.
+      fxstack_scheduler_account:
+        type: str
+        default: ""
+        description: Slurm's account or PJM's project group. Empty means the site's default.
+      fxstack_scheduler_time_limit:
+        type: str
+        default: "4:00:00"
+        description: The most that one job asks for, as H:MM:SS or in seconds. A build goes on in the next job.
+      fxstack_scheduler_options:
+        type: list
+        default: []
+        description: More arguments for sbatch or pjsub, one in each item. No shell reads them.
+        elements: str
+      fxstack_scheduler_max_jobs:
+        type: int
+        default: 10
+        description: How many jobs one step may take before the playbook stops.

@@ -14,6 +14,10 @@ argument_specs:
           Inventory hosts to train on; ranges such as cn[01-04] work. Empty means the group compute, or
           all hosts without it.
         elements: str
+      fxstack_train_nodes:
+        type: int
+        default: 2
+        description: With the slurm and pjm executors, how many nodes the training job asks for.
       fxstack_train_ranks_per_node:
         type: int
         default: 0

@@ -10,6 +10,7 @@ from typing import Any, Callable
 from fxstack import _stack
 from fxstack._artifacts import Store
 from fxstack._deploy import remote
+from fxstack._deploy.executor import Executor
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._node.prefix import Prefix
@@ -83,8 +84,16 @@ class Context:
     def can_write(self) -> bool:
         return bool(self.facts["paths"]["prefix"]["writable"])
 
+    @property
+    def runs_jobs(self) -> bool:
+        """Whether this host is a login node. `facts` are then a compute node's."""
+        return bool(self.settings["executor"] != "ssh")
+
     def call(self, step: str, /, **arguments: object) -> Any:
-        return remote.call(self.connection, str(self.prefix.root), self.facts["arch"], step, **arguments)
+        root, arch = str(self.prefix.root), self.facts["arch"]
+        if self.runs_jobs:
+            return Executor(self.connection, self.settings, self.say, root, arch).call(step, **arguments)
+        return remote.call(self.connection, root, arch, step, **arguments)
 
     def is_writer(self) -> bool:
         """Whether this host writes its prefix in this run. Asking writes, so ask only with work to do."""

@@ -44,6 +44,8 @@ def remove(context: Context) -> Json:
         removed += context.call(
             "cleanup.unlink_modulefile", folder=_link_folder(context), check=context.check
         )
+    if context.runs_jobs and not context.check:
+        context.call("batch.cancel_all")
     if context.recall("remover")["removes"]:
         removed += context.call("cleanup.remove", check=context.check)
     return {"changed": bool(removed), "removed": removed}

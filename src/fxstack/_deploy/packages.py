@@ -17,11 +17,13 @@ _NAMES = {
     "el": {
         "base": [*_VENDOR_RPMS.split(), "openssh-clients"],
         "mpi": ["openmpi", "openmpi-devel"],
+        "spack": ["tar", "xz", "bzip2", "file", "gnupg2"],
         "python-build": list(NEEDED_MODULES.values()),
     },
     "debian": {
         "base": ["make", "git", "patch", "openssh-client"],
         "mpi": ["openmpi-bin", "libopenmpi-dev"],
+        "spack": ["tar", "xz-utils", "bzip2", "file", "gnupg"],
         "python-build": [
             "libssl-dev",
             "zlib1g-dev",
@@ -33,6 +35,7 @@ _NAMES = {
     },
 }
 _TOOLSETS = (12, 11, 13, 14, 15)  # 12 first: it is the one that the lab builds with
+_TOOLSET = "gcc-toolset-{}-gcc-c++"
 _EL9_GCC = 11
 _PYTHON_RPMS: dict[tuple[int, ...], str] = {
     (3, 11): "python3.11",
@@ -58,7 +61,7 @@ def survey(context: Context) -> Json:
     # The two extremes name between them every package that could be wanted.
     extremes = [wanted(context, lambda _: True), wanted(context, nothing)]
     names = sorted({name for choice in extremes for group in choice.values() for name in group} | offered)
-    absent = context.call("packages.missing", family=family, names=names)
+    absent = _absent(context, names)
     chosen = extremes[0]
     if can_install and any(name in absent for group in chosen.values() for name in group):
         result.update(_query(context, sorted({*absent, *_PYTHON_RPMS.values()})))
@@ -73,6 +76,34 @@ def survey(context: Context) -> Json:
     return result
 
 
+def _absent(context: Context, names: list[str]) -> list[str]:
+    known = context.recall("probe").get("has_package", {})
+    if set(names) <= set(known):
+        return [name for name in names if not known[name]]
+    return list(context.call("packages.missing", family=context.facts["os"]["family"], names=names))
+
+
+def candidates(context: Context) -> dict[str, list[str]]:
+    """For each family, all that `wanted` could name, for a probe to ask about before facts are known."""
+    compilers = {"el": ["gcc-c++", *map(_TOOLSET.format, _TOOLSETS)], "debian": ["g++"]}
+    return {
+        family: [
+            *(name for group in groups.values() for name in group),
+            *compilers[family],
+            *_python_packages(family, context.stack.python),
+        ]
+        for family, groups in _NAMES.items()
+    }
+
+
+def _python_packages(family: str, version: str) -> tuple[str, str]:
+    """The interpreter and its headers."""
+    if family == "debian":
+        return f"python{version}", f"python{version}-dev"
+    name = _PYTHON_RPMS.get(_toolchain.numbers(version)[:2], f"python{version}")
+    return name, f"{name}-devel"
+
+
 def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:
     """Package names by purpose, given which names the repositories have."""
     facts, settings, stack = context.facts, context.settings, context.stack
@@ -81,21 +112,30 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
     if settings["mpi"] in ("auto", "openmpi") and not settings["mpi_root"]:
         chosen["mpi"] = [] if _toolchain.mpi(facts, settings["mpi"]) else _NAMES[family]["mpi"]
     if context.is_builder and not settings["compiler"] and not _toolchain.compiler(facts, stack.gcc_minimum):
-        options = [f"gcc-toolset-{number}-gcc-c++" for number in _TOOLSETS if number >= stack.gcc_minimum]
+        options = [_TOOLSET.format(number) for number in _TOOLSETS if number >= stack.gcc_minimum]
         if family == "debian":
             options = ["g++"]
         elif facts["os"]["major"] == "9" and stack.gcc_minimum <= _EL9_GCC:
             options = ["gcc-c++"]
         chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
-    built = any(name.startswith(stack.python + ".") for name in facts["install"]["pythons"])
-    if not settings["python"] and not built and not _toolchain.python(facts, stack.python):
-        name = f"python{stack.python}"
-        name = _PYTHON_RPMS.get(_toolchain.numbers(stack.python)[:2], name) if family == "el" else name
-        if exists(name):
-            chosen["python"] = [name]
-        elif context.is_builder:
-            chosen["python-build"] = _NAMES[family]["python-build"]
-    return chosen
+    if settings["provider"] == "spack":
+        chosen["spack"] = _NAMES[family]["spack"]
+    return chosen if settings["python"] else {**chosen, **_for_python(context, exists)}
+
+
+def _for_python(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:
+    facts, version = context.facts, context.stack.python
+    family, found = facts["os"]["family"], _toolchain.python(facts, version)
+    name, headers = _python_packages(family, version)
+    if context.settings["provider"] == "spack":  # it compiles against the OS's Python, or builds its own
+        if found:
+            return {} if found["path"].startswith("/usr/local/") else {"python-headers": [headers]}
+        return {"python": [name], "python-headers": [headers]} if exists(name) else {}
+    if found or any(built.startswith(version + ".") for built in facts["install"]["pythons"]):
+        return {}
+    if exists(name):
+        return {"python": [name]}
+    return {"python-build": _NAMES[family]["python-build"]} if context.is_builder else {}
 
 
 def _query(context: Context, names: list[str]) -> Json:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fxstack import _hosts
 from fxstack._checks.model import NETWORK_FILE_SYSTEMS
 from fxstack._deploy.context import Context
+from fxstack._deploy.executor import JobError
 from fxstack._errors import BadInputError, FxstackError, suggest
 from fxstack._files import Json
 
@@ -72,6 +73,8 @@ def verify(context: Context) -> Json:
         return {}
     try:
         return {"verified": run_sample(context, name, ["--ranks-per-node=2"], ["allreduce"], _VERIFY_SECONDS)}
+    except JobError as error:
+        raise FxstackError(f"{name} could not be verified and was not activated. {error}") from None
     except FxstackError as error:
         if context.can_write and not context.settings["allow_partial"]:  # else other hosts still want it
             context.call("releases.reject", name=name)

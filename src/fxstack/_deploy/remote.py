@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from fxstack._errors import FxstackError
+from fxstack._files import Json
 from fxstack._node.boot import REPLY
 from fxstack._node.process import tail
 
@@ -19,7 +20,7 @@ _START = (
     "import json,sys; r=json.loads(sys.stdin.buffer.read().decode()); "
     'exec(r["sources"]["fxstack/_node/boot.py"]); serve(r)'
 )
-_COMMAND = (
+COMMAND = (
     "for python in /usr/libexec/platform-python /usr/bin/python3 python3; do "
     'if command -v "$python" >/dev/null; then '
     f'exec env LC_ALL=C.UTF-8 "$python" -I -B -c {shlex.quote(_START)}; '
@@ -43,21 +44,29 @@ def release_sources() -> dict[str, str]:
     return {name: text for name, text in sources("**/*.py", "*.yml").items() if "/_deploy/" not in name}
 
 
-def call(connection: Connection, prefix: str, arch: str, step: str, **arguments: object) -> Any:
-    request = {
+def request(prefix: str, arch: str, step: str, arguments: Json) -> Json:
+    """The input of COMMAND."""
+    return {
         "sources": sources(*_ON_NODES),
         "prefix": prefix,
         "arch": arch,
         "step": step,
         "arguments": arguments,
     }
-    status, output, errors = connection.run(_COMMAND, json.dumps(request).encode(), become=True)
+
+
+def result_of(reply: Json) -> Any:
+    if "error" in reply:
+        raise FxstackError(reply["error"])
+    return reply["result"]
+
+
+def call(connection: Connection, prefix: str, arch: str, step: str, **arguments: object) -> Any:
+    stdin = json.dumps(request(prefix, arch, step, arguments)).encode()
+    status, output, errors = connection.run(COMMAND, stdin, become=True)
     for line in output.splitlines():
         if line.startswith(REPLY):
-            reply = json.loads(line[len(REPLY) :])
-            if "error" in reply:
-                raise FxstackError(reply["error"])
-            return reply["result"]
+            return result_of(json.loads(line[len(REPLY) :]))
     raise FxstackError(
         f"The step {step} ended with status {status}. Run again if it was killed.\n{tail(errors or output)}"
     )

@@ -35,10 +35,11 @@ def _training(trained: Json) -> list[str]:
     if "training" not in trained:
         return []
     job, result = trained["training"]["job"], trained["training"]["result"]
+    hosts = list(dict.fromkeys(result["hosts"])) if "nodes" in job else job["hosts"]
     when = "" if trained.get("fresh") else " earlier"
     return [
         f"Trained{when}: {result['ranks']} ranks over {result['backend']} "
-        f"on {_hosts.abbreviate(job['hosts'])}, the same weights on each, "
+        f"on {_hosts.abbreviate(hosts)}, the same weights on each, "
         f"{result['test_accuracy']:.1%} test accuracy on Fashion-MNIST"
     ]
 
@@ -53,8 +54,12 @@ def _next_steps(context: Context, platform: Json) -> list[str]:
     names = list(platform["trainers"].values())
     where = f"--hosts {','.join(names[:4])}" if len(names) > 1 else "--ranks-per-node 2"
     activate = shlex.quote(f"{prefix}/{facts['arch']}/current/bin/activate")
+    place = f"on {host}"
+    if context.runs_jobs:
+        submit = {"slurm": "sbatch --nodes=2", "pjm": "pjsub -L node=2"}[context.settings["executor"]]
+        place, where = f"in a job script for `{submit}`", "--ranks-per-node 1"
     return [
-        f"Next, on {host}:",
+        f"Next, {place}:",
         f"  source {activate}  # or: {module}",
         f"  fxstack run {where} -- python YOUR_SCRIPT.py",
     ]

@@ -6,11 +6,12 @@ import time
 import uuid
 
 from fxstack import _hosts, _lock
-from fxstack._deploy import platforms, remote
+from fxstack._deploy import packages, platforms, remote, scheduler
 from fxstack._deploy.context import Context
+from fxstack._deploy.executor import Executor
 from fxstack._deploy.settings import spack_choices
 from fxstack._errors import BadInputError, suggest
-from fxstack._files import Json
+from fxstack._files import Json, fingerprint
 
 
 def probe(context: Context, reuse: bool = False) -> Json:
@@ -25,11 +26,8 @@ def probe(context: Context, reuse: bool = False) -> Json:
         raise BadInputError(f"{name!r} is not one host name. Set fxstack_node_name.")
     wanted = {key: settings[key] for key in ("build_dir", "job_user", "python", "compiler", "mpi_root")}
     wanted["spack"] = spack_choices(settings)
-    before = time.time()
-    facts = remote.call(context.connection, settings["prefix"], "", "probe.facts", **wanted)
     return {
-        "facts": facts,
-        "clock_skew": facts["time"] - min(max(facts["time"], before), time.time()),
+        **(_probe_by_job if context.runs_jobs else _probe_directly)(context, wanted),
         "name": name,
         "stack": str(stack.folder),
         "mpi": settings["mpi"],
@@ -38,6 +36,39 @@ def probe(context: Context, reuse: bool = False) -> Json:
         "wants_to_build": settings["builder"],
         "spack": wanted["spack"],
     }
+
+
+def _skew(facts: Json, before: float) -> float:
+    return float(facts["time"] - min(max(facts["time"], before), time.time()))
+
+
+def _probe_directly(context: Context, wanted: Json) -> Json:
+    before = time.time()
+    facts = remote.call(context.connection, context.settings["prefix"], "", "probe.facts", **wanted)
+    return {"facts": facts, "clock_skew": _skew(facts, before)}
+
+
+def _probe_by_job(context: Context, wanted: Json) -> Json:
+    """One job serves all the plays of a run. What the prefix holds is read afresh, on the login node."""
+    settings, hosts = context.settings, [*context.cluster.live, *context.cluster.lost]
+    scheduler.check(settings)
+    if len(hosts) > 1:
+        raise BadInputError(
+            f"With fxstack_executor: {settings['executor']} the inventory holds one login node, but this "
+            f"has {_hosts.abbreviate(hosts)}. Take the others out, or use --limit."
+        )
+    arguments = {"wanted": wanted, "candidates": packages.candidates(context)}
+    where = {name: value for name, value in settings.items() if name.startswith(("scheduler_", "executor"))}
+    asked = fingerprint([arguments, settings["prefix"], where])
+    found = context.recall("probe")
+    if found.get("asked") != asked:
+        before = time.time()
+        executor = Executor(context.connection, settings, context.say, settings["prefix"], "")
+        found = executor.call("batch_job.survey", **arguments)
+        found.update(asked=asked, clock_skew=_skew(found["facts"], before))
+    facts = found["facts"]
+    held = remote.call(context.connection, settings["prefix"], facts["arch"], "batch.holdings")
+    return {"facts": {**facts, **held}, **{key: found[key] for key in ("asked", "clock_skew", "has_package")}}
 
 
 def plan(context: Context) -> Json:
@@ -62,6 +93,8 @@ def plan(context: Context) -> Json:
 
 
 def _trainers(context: Context) -> list[str]:
+    if context.runs_jobs:
+        return [context.host]
     cluster, named = context.cluster, context.settings["train_hosts"]
     hosts = _hosts.parse(",".join(named)) if named else cluster.compute or cluster.inventory
     for host in set(hosts) - set(cluster.inventory):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fxstack import _datasets
+from fxstack import _datasets, _launch
 from fxstack._deploy import release, transfer
 from fxstack._deploy.context import Context
 from fxstack._download import Downloader
@@ -35,8 +35,11 @@ def train(context: Context) -> Json:
     if context.host != context.platform["launcher"] or not settings["train"]:
         return {}
     status = context.call("releases.status")
-    per_node = settings["train_ranks_per_node"] or (2 if len(names) == 1 else 1)
+    nodes = _nodes_to_ask_for(context, status["current"]) if context.runs_jobs else len(names)
+    per_node = settings["train_ranks_per_node"] or (2 if nodes == 1 else 1)
     job = {"release": status["current"], "since": status["since"], "hosts": names, "ranks_per_node": per_node}
+    if context.runs_jobs:
+        job["nodes"] = nodes
     if status["training"] and status["training"]["job"] == job:
         return {"training": status["training"]}
     if context.check:
@@ -44,6 +47,10 @@ def train(context: Context) -> Json:
     if not status["current"]:
         raise FxstackError(f"No release is active in {context.prefix.root}. Run site.yml.")
     launch = [f"--ranks-per-node={per_node}", *([f"--hosts={','.join(names)}"] if len(names) > 1 else [])]
+    if context.runs_jobs:
+        launch.append(f"--nodes={nodes}")
+        if nodes < settings["train_nodes"]:
+            context.say("Training on one node: this release has no MPI that the scheduler can start on more")
     arguments = [
         _SAMPLE,
         f"--steps={settings['train_steps']}",
@@ -56,6 +63,12 @@ def train(context: Context) -> Json:
             f"{error}\n{status['current']} is active; playbooks/rollback.yml goes back."
         ) from None
     return {"changed": True, "fresh": True, "training": {"job": job, "result": result}}
+
+
+def _nodes_to_ask_for(context: Context, name: str | None) -> int:
+    mpi = context.call("jobs.mpi_of", release=name) if name else None
+    spans = _launch.spans_nodes(context.settings["executor"], mpi)
+    return int(context.settings["train_nodes"]) if spans else 1
 
 
 def record(context: Context) -> Json:

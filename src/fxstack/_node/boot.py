@@ -13,6 +13,7 @@ import types
 from typing import Any, Dict, Optional
 
 REPLY = "FXSTACK-REPLY "  # tells the reply from a login banner
+PROGRESS = "FXSTACK-PROGRESS "  # starts a line that the user sees while the step's job runs
 
 
 class _RequestImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):

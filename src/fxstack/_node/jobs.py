@@ -3,15 +3,21 @@
 import json
 import os
 import time
-from typing import List
+from pathlib import Path
+from typing import List, Optional
 
 from fxstack._errors import FxstackError
-from fxstack._files import Json
+from fxstack._files import Json, read_record
 from fxstack._node import releases
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, become, tail
 
 _ATTRIBUTE_CACHE_SECONDS = 70  # NFS may hide another node's new file for a minute
+_INTO_FILE = 'exec "$@" >"$0/rank-$(uname -n)-$$" 2>&1'
+
+
+def mpi_of(prefix: Prefix, release: str) -> Optional[Json]:
+    return read_record(prefix.releases / release / releases.MANIFEST).get("mpi")
 
 
 def sample(
@@ -33,9 +39,13 @@ def sample(
     if os.geteuid() == 0:
         raise FxstackError("Jobs never run as root. Set fxstack_job_user to an ordinary account.")
     fxstack = str(path / "bin/fxstack")
-    status, output = attempt(
-        [fxstack, "run", *launch, "--", fxstack, "sample", *arguments, "--json"], timeout
-    )
+    command, folder = [fxstack, "sample", *arguments, "--json"], os.environ.get("FXSTACK_JOB_FOLDER")
+    if folder:  # a scheduler's job: it has just the nodes to use, and on Fugaku no rank's output reaches it
+        launch = [word for word in launch if not word.startswith("--nodes=")]
+        command = ["/bin/sh", "-c", _INTO_FILE, folder, *command]
+    status, output = attempt([fxstack, "run", *launch, "--", *command], timeout)
+    if folder:
+        output = "\n".join([_rank_output(Path(folder), shared and not status), output])
     results = [line[line.index('{"sample"') :] for line in output.splitlines() if '{"sample"' in line]
     if status or not results:
         raise FxstackError(
@@ -43,3 +53,13 @@ def sample(
             f"`{fxstack} doctor` may say why. The job ended with:\n{tail(output, 40)}"
         )
     return dict(json.JSONDecoder().raw_decode(results[-1])[0])
+
+
+def _rank_output(folder: Path, patient: bool) -> str:
+    deadline = time.time() + (_ATTRIBUTE_CACHE_SECONDS if patient else 0)
+    while True:
+        files = sorted(folder.glob("rank-*"))
+        output = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
+        if '{"sample"' in output or time.time() >= deadline:
+            return output
+        time.sleep(1)

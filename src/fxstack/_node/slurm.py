@@ -1,0 +1,75 @@
+"""Slurm's commands, as the login node runs them."""
+
+import re
+from pathlib import Path
+from typing import List, Optional
+
+from fxstack._files import Json
+from fxstack._node import job_status
+from fxstack._node.job_status import Status
+from fxstack._node.process import attempt, output_of, tail
+
+PROGRAMS = ("sbatch", "squeue", "scancel")
+CANCEL = "scancel"
+
+_ENDINGS = {
+    "COMPLETED": "",
+    "FAILED": "",
+    "TIMEOUT": job_status.TIME,
+    "PREEMPTED": job_status.PREEMPTED,
+    "CANCELLED": job_status.CANCELLED,
+    "DEADLINE": job_status.CANCELLED,
+    "OUT_OF_MEMORY": job_status.MEMORY,
+    "NODE_FAIL": job_status.NODE,
+    "BOOT_FAIL": job_status.NODE,
+}
+# Unless the site enforces limits at submission, Slurm accepts such a job and keeps it waiting for ever.
+_HOPELESS = re.compile(
+    r"Partition(TimeLimit|NodeLimit|Config)|(QOS|Assoc)Max\w+Per(Job|Node)\w*|BadConstraints|"
+    r"Invalid(Account|QOS)|DependencyNeverSatisfied|.*requeued.held"
+)
+
+
+def submission(name: str, folder: Path, job: Json) -> List[str]:
+    command = ["sbatch", f"--nodes={job['nodes']}", f"--ntasks-per-node={job['ranks_per_node']}"]
+    command += [f"--time={job['seconds'] // 60}:{job['seconds'] % 60:02}"]
+    command += [f"--partition={job['queue']}"] if job["queue"] else []
+    command += [f"--account={job['account']}"] if job["account"] else []
+    if not any(word.startswith(("-c", "--cpus-per-task", "--oversubscribe")) for word in job["options"]):
+        command.append("--exclusive")  # else a build gets one core
+    # The login node's environment may hold a proxy password, and paths for another architecture.
+    command += ["--export=NONE", *job["options"], "--parsable", "--no-requeue", f"--job-name={name}"]
+    return [*command, f"--chdir={folder}", "--output=scheduler.err"]
+
+
+def submitted(output: str) -> Optional[str]:
+    found = re.search(r"(?m)^(\d+)(;\S+)?$", output)
+    return found.group(1) if found else None
+
+
+def status(number: str, name: str, folder: Path) -> Status:
+    failed, output = attempt(
+        ["squeue", "--noheader", "--states=all", f"--jobs={number}", "--format=%j|%T|%r|%N"], 120
+    )
+    if failed and "Invalid job id" not in output:
+        return Status(job_status.UNKNOWN, detail=tail(output, 3))
+    row = re.search(rf"(?m)^{re.escape(name)}\|(\w+)\|(.*)\|(.*)$", output)  # numbers are used again
+    if not row:
+        return _forgotten(number, folder)
+    state, reason, nodes = row.groups()
+    if state in _ENDINGS:
+        return Status(job_status.ENDED, _ENDINGS[state], f"{state} on {nodes}" if nodes else state)
+    if state != "PENDING":
+        return Status(job_status.RUNNING, detail=nodes)
+    phase = job_status.STUCK if _HOPELESS.fullmatch(reason) else job_status.QUEUED
+    return Status(phase, detail="" if reason == "None" else reason)
+
+
+def _forgotten(number: str, folder: Path) -> Status:
+    """squeue knows an ended job for minutes only, and not every site keeps accounts."""
+    shown = output_of("sacct", "--noheader", "--parsable2", "--allocations", "--format=State", "-j", number)
+    state = next(iter(shown.split()), "")
+    errors = folder / "scheduler.err"
+    if not state and errors.is_file() and b"DUE TO TIME LIMIT" in errors.read_bytes():
+        state = "TIMEOUT"
+    return Status(job_status.ENDED, _ENDINGS.get(state, ""), state)
