@@ -56,6 +56,10 @@ def _parser() -> argparse.ArgumentParser:
         "stack", metavar="STACK", help="a shipped stack's name, or the path of a stack's folder"
     )
     lock.set_defaults(handler=_lock)
+
+    import_env = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
+    import_env.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
+    import_env.set_defaults(handler=_import_env)
     return parser
 
 
@@ -135,4 +139,14 @@ def _lock(options: argparse.Namespace) -> int:
     for (arch, provider), lock in _resolve.resolve(stack).items():
         state = "written" if _lock.write(stack, arch, lock, provider) else "unchanged"
         print(f"{_lock.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
+    return 0
+
+
+def _import_env(options: argparse.Namespace) -> int:
+    from fxstack import _import_env
+
+    text = _import_env.convert(options.file, os.environ)
+    print(text, end="")
+    if _import_env.CHECK in text:
+        print(f"fxstack: read the comments that start with {_import_env.CHECK[:-1]}.", file=sys.stderr)
     return 0
