@@ -46,6 +46,11 @@ build_packages:
 
 horovod:
   version: 0.19.5
+  patches:
+    - patches/horovod-build-jobs.patch
+    - patches/horovod-linux-headers.patch
+    - patches/horovod-ssh-identity.patch
+    - patches/horovod-cve-2022-0315.patch
 
 # Defaults for every Python process of a release; a user's own setting wins.
 environment:

@@ -33,19 +33,42 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
                 "patch", "--strip=1", "--fuzz=0", "--forward", "--batch", "--input", work / name, cwd=source
             )
         if recipe["mpi"]:
-            (source / "cmake/Modules/FindMPI.cmake").write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
+            find_mpi_file(source).write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
         (work / "settings.cmake").write_text(_CMAKE_SETTINGS, encoding="utf-8")
 
         installer = Installer(prefix.store, recipe["uv"], work, log)
         installer.make_venv(work / "venv", recipe["python"], recipe["packages"])
         arguments = ["--wheel", "--no-build-isolation", "--python", work / "venv/bin/python"]
         variables = build_environment(work, recipe["compiler"], recipe["mpi"], jobs)
+        if not uses_cmake(source):
+            variables.update(distutils_environment(recipe["mpi"], shlex.split(variables["CXXFLAGS"])))
         installer.uv("build", *arguments, "--out-dir", work / "dist", source, **variables)
         wheel = next(path for path in children(work / "dist") if path.suffix == ".whl")
         require_tensorflow_extension(wheel)
         return wheel
 
     return build.once(prefix, "horovod", key, build_dir, make)
+
+
+def uses_cmake(source: Path) -> bool:
+    """Before 0.20, distutils compiles Horovod, and CMake only the Gloo inside it."""
+    return (source / "CMakeLists.txt").exists()
+
+
+def find_mpi_file(source: Path) -> Path:
+    return (source if uses_cmake(source) else source / "third_party/gloo") / "cmake/Modules/FindMPI.cmake"
+
+
+def distutils_environment(mpi: Optional[Json], flags: List[str]) -> Dict[str, str]:
+    """distutils ignores CXXFLAGS, and setup.py would take all of the MPI wrapper's own compiler flags."""
+    variables = {"HOROVOD_BUILD_ARCH_FLAGS": " ".join([*flags, "-g0"])}  # these follow Python's own -g
+    if mpi:
+        words = ["-I" + folder for folder in mpi["include_dirs"]]
+        words += ["-L" + folder for folder in mpi["library_dirs"]]
+        words += ["-l" + name for name in mpi["libraries"]]
+        shown = " ".join(map(shlex.quote, ["c++", *words]))
+        variables["HOROVOD_MPICXX_SHOW"] = "printf %s " + shlex.quote(shown)
+    return variables
 
 
 def find_mpi(mpi: Json) -> str:
@@ -93,5 +116,5 @@ def require_tensorflow_extension(wheel: Path) -> None:
         if not any(re.fullmatch(r"horovod/tensorflow/mpi_lib.*\.so", name) for name in archive.namelist()):
             raise FxstackError(
                 f"{wheel.name} was built without its TensorFlow extension. "
-                "The Horovod log in the prefix's .fxstack/logs says what CMake did not find."
+                "The Horovod log in the prefix's .fxstack/logs says what the build did not find."
             )
