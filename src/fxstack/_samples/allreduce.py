@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import horovod
-import horovod.tensorflow.keras as hvd
+import horovod.tensorflow as hvd
+import horovod.tensorflow.keras as hvd_keras
 import tensorflow as tf
 
 from fxstack._errors import FxstackError
@@ -11,9 +12,9 @@ from fxstack._files import Json
 
 
 def run() -> Json:
-    total = float(hvd.allreduce(hvd.rank() + 1.0, name="ranks", average=None, op=hvd.Sum))
+    total = float(hvd.allreduce(tf.constant(hvd.rank() + 1.0), op=hvd.Sum))
     expected = hvd.size() * (hvd.size() + 1) / 2
     if total != expected:
         raise FxstackError(f"An allreduce gave {total}, not {expected}. Check the MPI library.")
-    hvd.DistributedOptimizer(tf.keras.optimizers.SGD())  # raises under Keras 3
+    hvd_keras.DistributedOptimizer(tf.keras.optimizers.SGD())  # raises under Keras 3
     return {"sum": total, "tensorflow": tf.__version__, "horovod": horovod.__version__}

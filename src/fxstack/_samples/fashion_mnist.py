@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import random
 import time
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,11 @@ from typing import Any
 import horovod.tensorflow.keras as hvd
 import numpy as np
 import tensorflow as tf
-from horovod.tensorflow import allgather_object
 
 from fxstack import _datasets
 from fxstack._errors import FxstackError
 from fxstack._files import Json
-from fxstack._samples import idx
+from fxstack._samples import idx, ranks
 
 BATCH = 64  # per rank
 
@@ -27,13 +27,15 @@ def run(folder: Path, steps: int, show_progress: bool) -> Json:
         arrays[artifact.file.partition("-idx")[0]] = np.frombuffer(content, np.uint8).reshape(shape)
     mine = slice(hvd.rank(), None, hvd.size())
     # Each rank has its own seed, so only the broadcast and the averaging can make the weights agree.
-    tf.keras.utils.set_random_seed(hvd.rank())
-    shard = tf.data.Dataset.from_tensor_slices((arrays["train-images"][mine], arrays["train-labels"][mine]))
+    random.seed(hvd.rank())
+    tf.random.set_seed(hvd.rank())
+    labels = arrays["train-labels"][mine]
+    shard = tf.data.Dataset.from_tensor_slices((arrays["train-images"][mine], labels))
 
     model = _model(steps)
     started = time.monotonic()
     model.fit(
-        shard.shuffle(len(shard)).repeat().batch(BATCH),
+        shard.shuffle(len(labels)).repeat().batch(BATCH),
         steps_per_epoch=steps,  # not epochs: those shrink to a few steps on many ranks
         callbacks=[hvd.callbacks.BroadcastGlobalVariablesCallback(0)],
         verbose=int(show_progress),
@@ -41,11 +43,11 @@ def run(folder: Path, steps: int, show_progress: bool) -> Json:
     seconds = time.monotonic() - started
 
     digest = hashlib.sha256(b"".join(weights.tobytes() for weights in model.get_weights())).hexdigest()
-    digests = set(allgather_object(digest))
+    digests = set(ranks.gather("digests", digest))
     if len(digests) > 1:
         raise FxstackError(f"The ranks ended with {len(digests)} different sets of weights. Check the MPI.")
     predicted = model.predict(arrays["t10k-images"][mine], batch_size=500, verbose=0).argmax(axis=1)
-    correct = np.concatenate(allgather_object(predicted == arrays["t10k-labels"][mine]))
+    correct = np.concatenate(ranks.gather("correct", (predicted == arrays["t10k-labels"][mine]).tolist()))
     return {
         "steps": steps,
         "seconds": round(seconds, 1),
@@ -60,7 +62,7 @@ def _model(steps: int) -> Any:
     model = tf.keras.Sequential(
         [
             layers.Reshape((28, 28, 1), input_shape=(28, 28)),
-            layers.Rescaling(1 / 255),
+            layers.Lambda(lambda pixels: pixels * (1 / 255)),
             layers.Conv2D(16, 3, activation="relu"),
             layers.MaxPooling2D(),
             layers.Conv2D(32, 3, activation="relu"),
@@ -70,7 +72,7 @@ def _model(steps: int) -> Any:
             layers.Dense(10),
         ]
     )
-    rate = tf.keras.optimizers.schedules.CosineDecay(0.006, steps)
+    rate = tf.keras.experimental.CosineDecay(0.006, steps)  # the one name that 2.2 and 2.20 share
     model.compile(
         optimizer=hvd.DistributedOptimizer(tf.keras.optimizers.Adam(rate)),
         loss=tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),

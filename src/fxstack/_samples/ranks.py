@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import socket
+from typing import Any
 
 import horovod.tensorflow as hvd
+import tensorflow as tf
 
 from fxstack._errors import FxstackError
 from fxstack._files import Json
@@ -21,9 +24,15 @@ def start() -> Json:
         )
     return {
         "ranks": hvd.size(),
-        "hosts": hvd.allgather_object(socket.gethostname()),
+        "hosts": gather("hosts", socket.gethostname()),
         "backend": "mpi" if hvd.mpi_enabled() else "gloo",
     }
+
+
+def gather(name: str, value: object) -> list[Any]:
+    """Every rank's JSON value, in the ranks' order. Horovod 0.19 has no allgather_object."""
+    line = tf.constant(list(json.dumps(value).encode() + b"\n"), tf.uint8)
+    return [json.loads(text) for text in hvd.allgather(line, name=name).numpy().tobytes().splitlines()]
 
 
 def is_first() -> bool:
