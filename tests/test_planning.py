@@ -232,3 +232,14 @@ def test_debian_gets_debian_names() -> None:
 )
 def test_what_a_node_has_or_the_site_names_is_not_installed(node: Json, variables: Json) -> None:
     assert wanted(node, "python3.11 gcc-toolset-12-gcc-c++", **variables) == {}
+
+
+def test_spack_gets_its_tools_and_the_headers_of_the_os_python_but_builds_any_other_itself() -> None:
+    tools, node = {"spack": "tar xz bzip2 file gnupg2"}, {"pythons": [PLATFORM_PYTHON]}
+    headers = {**tools, "python-headers": "python3.11-devel"}
+    assert wanted({}, "", "cn2", provider="spack") == headers
+    assert wanted(node, "python3.11", provider="spack") == {**headers, "python": "python3.11"}
+    assert wanted(node, "", provider="spack") == tools
+    assert wanted({}, "", provider="spack", python="/site/python") == tools
+    debian = wanted({"os__family": "debian"}, "", provider="spack")
+    assert debian == {"spack": "tar xz-utils bzip2 file gnupg", "python-headers": "python3.11-dev"}

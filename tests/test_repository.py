@@ -18,7 +18,7 @@ from support import REPO, SPECS, output, run, tool, write
 
 import fxstack
 from fxstack import _hosts
-from fxstack._deploy import remote, settings
+from fxstack._deploy import remote, scheduler, settings
 from fxstack._files import Json
 
 SOURCE = REPO / "src/fxstack"
@@ -143,10 +143,17 @@ def ansible(tmp_path: Path) -> Json:
     return {"cwd": REPO, "env": {**kept, **own}}
 
 
-@pytest.mark.parametrize(("name", "nodes"), [("fx700", 8), ("fx1000", 384)])
-def test_a_shipped_inventory_parses_and_its_settings_are_valid(name: str, nodes: int, ansible: Json) -> None:
-    listed = json.loads(output(tool("ansible-inventory"), "-i", f"inventories/{name}", "--list", **ansible))
-    assert len(listed["compute"]["hosts"]) == nodes
+def test_the_fx1000_inventory_is_one_login_node_with_valid_settings(ansible: Json) -> None:
+    listed = json.loads(output(tool("ansible-inventory"), "-i", "inventories/fx1000", "--list", **ansible))
+    (variables,) = listed["_meta"]["hostvars"].values()
+    valid = settings.resolve(SPECS, variables, variables.__getitem__)
+    scheduler.check(valid)
+    assert (valid["executor"], valid["mpi"]) == ("pjm", "fujitsu")
+
+
+def test_the_fx700_inventory_parses_and_its_settings_are_valid(ansible: Json) -> None:
+    listed = json.loads(output(tool("ansible-inventory"), "-i", "inventories/fx700", "--list", **ansible))
+    assert len(listed["compute"]["hosts"]) == 8
     hosts = listed["_meta"]["hostvars"]
     for text in {json.dumps(variables) for variables in hosts.values()}:
         variables = json.loads(text)

@@ -1,32 +1,32 @@
 ---
-# FX1000 compute nodes, for an admin who reaches them over SSH. Copy this folder, then change the names.
-# docs/variables.md lists every setting.
+# FX1000 or Fugaku, for an ordinary user on a login node: no root, and no SSH to compute nodes.
+# Copy this folder, then change the names. docs/schedulers.md explains it, and also gives the inventory
+# for an admin who has SSH; docs/variables.md lists every setting.
 all:
+  hosts:
+    login:
+      # To run the playbook from your own computer, give ansible_host and ansible_user instead.
+      ansible_connection: local
+
   vars:
-    ansible_user: root
+    fxstack_executor: pjm
+    fxstack_scheduler_queue: small  # the resource group
+    fxstack_scheduler_account: hp000000  # the project group
+    fxstack_scheduler_time_limit: "4:00:00"
+    # On Fugaku, name the volumes that jobs use:
+    #   fxstack_scheduler_options: [-x, PJM_LLIO_GFSCACHE=/vol0004]
 
-    # On the shared file system, which needs flock. One node writes it for all.
-    fxstack_prefix: /fefs/apps/fxstack
-    fxstack_job_user: trainer
+    # Compute nodes must see it under the same path, with flock. Jobs are submitted from it, so on Fugaku
+    # it belongs in a data area.
+    fxstack_prefix: /fefs/data/hp000000/fxstack
 
-    # The vendor's image is left alone; preflight lists any package that it lacks.
-    fxstack_install_packages: false
+    # Paths from here on are the compute nodes'.
+    fxstack_mpi: fujitsu
+    fxstack_mpi_root: /opt/FJSVxtclanga/tcsds-1.2.34
+    # Needs 2.5 GiB, best outside FEFS.
+    fxstack_build_dir: /var/tmp
+    # If they have no GCC 11 or later, or no Python 3.11, in the usual places:
+    #   fxstack_compiler: /fefs/apps/gcc-12/bin/g++
+    #   fxstack_python: /fefs/apps/python-3.11/bin/python3.11
 
-    # Verification runs over SSH, outside PJM, where Fujitsu MPI may refuse to start. So this uses Gloo.
-    # If mpirun works outside PJM at your site, take Fujitsu MPI instead:
-    #   fxstack_mpi: fujitsu
-    #   fxstack_mpi_root: /opt/FJSVxtclanga/tcsds-1.2.34
-    fxstack_mpi: none
-
-    # Nodes that the scheduler is not using.
-    fxstack_train_hosts: ["cn[001-002]"]
-
-  children:
-    compute:
-      hosts:
-        cn[001:384]:
-          ansible_host: "{{ inventory_hostname }}.example.org"
-        cn001:
-          fxstack_builder: true
-          # Needs GCC 11 or later, make, and 2.5 GiB outside FEFS.
-          fxstack_build_dir: /var/tmp
+    fxstack_train_nodes: 2

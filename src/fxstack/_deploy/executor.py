@@ -119,7 +119,9 @@ class Executor:
         )
         ending = self._watch(job, submitted)
         stuck = ending.get("phase") == job_status.STUCK
-        self.call("batch.finish", folder=submitted["folder"], cancel=stuck)
+        # Also one that has merely dropped out of sight, so that none runs on unwatched.
+        unexplained = not any(map(ending.get, ("reply", "cause", "collected")))
+        self.call("batch.finish", folder=submitted["folder"], cancel=unexplained)
         if stuck:
             raise JobError(
                 f"{job} can never start ({ending['detail']}), and is cancelled. Check "

@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -25,6 +26,8 @@ from fxstack._node.probe import mount_of
 from fxstack._node.process import attempt, clean_environment, search_path, tail
 
 _UNWATCHED_SECONDS = 600  # a run that waits for a job touches its folder far more often
+# The shape of an allocation that the playbook itself runs in, and a user's filters, which would hide a job.
+_MISLEADING = re.compile("SLURM_(?!CONF|JWT|CLUSTERS)|SQUEUE_|SCANCEL_")
 _SCRIPT = """#!/bin/sh
 export FXSTACK_JOB_FOLDER={folder}
 cd "$FXSTACK_JOB_FOLDER" || exit 1
@@ -119,6 +122,8 @@ def refresh(prefix: Prefix) -> None:
 
 
 def _scheduler(executor: str) -> Any:
+    for name in filter(_MISLEADING.match, list(os.environ)):
+        del os.environ[name]
     return importlib.import_module("fxstack._node." + executor)
 
 
@@ -139,15 +144,9 @@ def _usable(executor: str) -> Any:
 
 
 def _hand_in(scheduler: Any, command: List[str], folder: Path) -> str:
-    # A playbook that itself runs in an allocation must not pass that one's shape on.
-    environment = {
-        name: value
-        for name, value in clean_environment(PWD=str(folder)).items()
-        if not name.startswith("SLURM_") or name.startswith(("SLURM_CONF", "SLURM_JWT"))
-    }
     os.chdir(str(folder))
     try:
-        output = attempt(command, 300, environment)[1]
+        output = attempt(command, 300, clean_environment(PWD=str(folder)))[1]
     finally:
         os.chdir("/")
     number = scheduler.submitted(output)
