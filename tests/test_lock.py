@@ -10,7 +10,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
-from support import Server, artifact_of, edit, tool, tree, wheel, write
+from support import REPO, Server, artifact_of, edit, tool, tree, wheel, write
 
 from fxstack import _lock, _stack, cli
 from fxstack._errors import BadInputError, FxstackError
@@ -20,10 +20,23 @@ STACKS = [_stack.find(file.parent.name) for file in sorted(_stack.SHIPPED.glob("
 shipped = pytest.mark.parametrize(
     ("stack", "arch"), [pytest.param(s, arch, id=f"{s.name}-{arch}") for s in STACKS for arch in s.platforms]
 )
+every_lock = pytest.mark.parametrize(
+    ("stack", "arch", "provider"),
+    [
+        pytest.param(stack, arch, provider, id=f"{stack.name}-{arch}-{provider}")
+        for stack in STACKS
+        for provider in ("wheel", "spack")
+        for arch in stack.platforms_for(provider)
+    ],
+)
 
 
-def read(folder: Path, arch: str = "aarch64") -> _lock.Lock:
-    return _lock.read(_stack.find(str(folder)), arch)
+def read(folder: Path, arch: str = "aarch64", provider: str = "wheel") -> _lock.Lock:
+    return _lock.read(_stack.find(str(folder)), arch, provider)
+
+
+def versions(lock: _lock.Lock) -> dict[str, str]:
+    return {package.name: package.version for package in lock.packages}
 
 
 @shipped
@@ -37,19 +50,19 @@ def test_a_shipped_lock_is_current_and_meets_its_stack(stack: _stack.Stack, arch
     assert [(p.name, p.version) for p in lock.used_for("source")] == [("horovod", stack.horovod)]
 
 
-@shipped
-def test_a_shipped_lock_holds_no_url(stack: _stack.Stack, arch: str) -> None:
-    assert "/" not in _lock.path(stack, arch).read_text()
+@every_lock
+def test_a_shipped_lock_holds_no_url(stack: _stack.Stack, arch: str, provider: str) -> None:
+    assert "/" not in _lock.path(stack, arch, provider).read_text()
 
 
-@shipped
-def test_every_shipped_wheel_loads_on_its_target(stack: _stack.Stack, arch: str) -> None:
+@every_lock
+def test_every_shipped_wheel_loads_on_its_target(stack: _stack.Stack, arch: str, provider: str) -> None:
     minor, glibc = int(stack.python.split(".")[1]), int(stack.glibc.split(".")[1])
     pythons = {("py3", "none"), (f"cp3{minor}", f"cp3{minor}"), (f"cp3{minor}", "none")}
     pythons |= {(f"cp3{older}", "abi3") for older in range(2, minor + 1)}
     systems = ["1", "2010", "2014", *(f"_2_{older}" for older in range(5, glibc + 1))]
     platforms = {"any", *(f"manylinux{system}_{arch}" for system in systems)}
-    for package in _lock.read(stack, arch).used_for("run", "build"):
+    for package in _lock.read(stack, arch, provider).used_for("run", "build"):
         name, version, _, tags = parse_wheel_filename(package.file)
         assert (name, str(version)) == (package.name, package.version)
         assert any((t.interpreter, t.abi) in pythons and t.platform in platforms for t in tags), package.file
@@ -57,8 +70,41 @@ def test_every_shipped_wheel_loads_on_its_target(stack: _stack.Stack, arch: str)
 
 @pytest.mark.parametrize("stack", STACKS, ids=lambda stack: stack.name)
 def test_both_architectures_get_the_same_versions(stack: _stack.Stack) -> None:
-    x86, arm = ({p.name: (p.version, p.use) for p in read(stack.folder, a).packages} for a in stack.platforms)
+    from_git = stack.spack.from_git if stack.spack else {}
+    x86, arm = (
+        {
+            p.name: (p.version, p.use)
+            for p in _lock.read(stack, arch, "spack").packages
+            if p.name not in from_git
+        }
+        for arch in _stack.ARCHITECTURES
+    )
     assert x86 == arm
+
+
+def test_tf2_2_puts_no_published_binary_on_a64fx() -> None:
+    lock = _lock.read(_stack.find("tf2.2"), "aarch64", "spack")
+    assert all(package.file.endswith("-none-any.whl") for package in lock.used_for("run"))
+    compiled = {
+        "numpy": "1.18.4",
+        "scipy": "1.4.1",
+        "h5py": "2.10.0",
+        "grpcio": "1.29.0",
+        "horovod": "0.19.5",
+    }
+    assert compiled.items() <= versions(_lock.Lock(lock.used_for("source"))).items()
+
+
+def test_tf2_2s_wheels_leave_the_manuals_versions_only_where_the_docs_say() -> None:
+    wheels, source = (versions(_lock.read(_stack.find("tf2.2"), "x86_64", p)) for p in ("wheel", "spack"))
+    differing = {
+        name: (source[name], wheels[name])
+        for name in wheels
+        if source.get(name, wheels[name]) != wheels[name]
+    }
+    page = (REPO / "docs/stacks.md").read_text()
+    documented = re.findall(r"(?m)^\| `([\w-]+)` \| (\S+) \| (\S+) \| wheel \|", page)
+    assert differing == {name: (manual, ours) for name, manual, ours in documented}
 
 
 @pytest.mark.parametrize(
@@ -195,3 +241,78 @@ def test_the_users_uv_settings_do_not_reach_the_lock(
         monkeypatch.setenv("UV_EXTRA_INDEX_URL", f"{other.url}/simple")
         assert cli.main(["lock", str(tiny)]) == 0
     assert read(tiny).named("app").version == "1.0"
+
+
+@pytest.fixture
+def from_source(tiny: Path, server: Server, tmp_path: Path) -> Path:
+    """The tiny stack with a spack section."""
+    files = tmp_path / "files"
+    server.publish(
+        wheel(files, "app", "2.0", requires=("native",)),
+        *(write(files / name, name) for name in ("app-1.0.tar.gz", "native-0.9.zip", "native-0.9-py2.7.egg")),
+        wheel(files, "native", "0.9", "cp27-cp27mu-manylinux1_x86_64"),
+    )
+    document = yaml.safe_load((tiny / "stack.yml").read_text())
+    document["spack"] = {
+        "platforms": list(_stack.ARCHITECTURES),
+        "packages": ["App==1.0", "native==0.9"],
+        "from_git": ["intel==1.0"],
+        "build_packages": ["arm-only"],
+    }
+    (tiny / "stack.yml").write_text(yaml.safe_dump(document))
+    return tiny
+
+
+def test_a_spack_section_gets_pure_wheels_and_sdists_and_guides_the_wheels(
+    from_source: Path, server: Server
+) -> None:
+    assert cli.main(["lock", str(from_source)]) == 0
+    for arch, extra in (
+        ("x86_64", {"intel-1.0-cp311-cp311-manylinux_2_17_x86_64.whl": "run"}),
+        ("aarch64", {}),
+    ):
+        packages = read(from_source, arch, "spack").packages
+        assert {package.file: package.use for package in packages} == {
+            "app-1.0-py3-none-any.whl": "run",
+            "native-0.9.zip": "source",
+            "arm_only-1.0-py3-none-any.whl": "build",
+            "horovod-0.28.1.tar.gz": "source",
+            **extra,
+        }
+        for package in packages:
+            assert package.artifact == artifact_of(package.file, server.routes[f"/files/{package.file}"])
+        # app 2.0 is newer, and native 0.9 has no wheel for this Python.
+        assert {"app": "1.0", "native": "1.0"}.items() <= versions(read(from_source, arch)).items()
+    edit(from_source / "stack.yml", "App==1.0", "App==2.0")
+    for provider in ("wheel", "spack"):
+        with pytest.raises(BadInputError, match="not made from"):
+            read(from_source, provider=provider)
+
+
+@pytest.mark.parametrize(
+    ("new", "status", "message"),
+    [
+        ("native==1.0", 1, "neither a pure wheel nor an sdist of native 1.0"),
+        ("native==7", 1, "no file of native 7"),
+        ("native>=0.9", 2, "spack.packages[1] must be a name and one version"),
+        ("Intel==1.0", 2, "names intel a second time"),
+        ("horovod==0.28.1", 2, "whose version is horovod.version"),
+    ],
+)
+def test_a_wrong_pin_writes_no_lock(
+    from_source: Path, capsys: pytest.CaptureFixture[str], new: str, status: int, message: str
+) -> None:
+    edit(from_source / "stack.yml", "native==0.9", new)
+    assert cli.main(["lock", str(from_source)]) == status
+    assert message in capsys.readouterr().err
+    assert not list(from_source.glob("*lock.*"))
+
+
+def test_an_override_replaces_a_packages_own_requirement(tiny: Path, server: Server, tmp_path: Path) -> None:
+    server.publish(wheel(tmp_path / "files", "strict", requires=("native==0.1",)))
+    edit(tiny / "stack.yml", "- app\n", "- strict\noverrides: [native==1.0]\n")
+    assert cli.main(["lock", str(tiny)]) == 0
+    assert read(tiny).named("native").version == "1.0"
+    edit(tiny / "stack.yml", "native==1.0", "native<2")
+    with pytest.raises(BadInputError, match="not made from"):
+        read(tiny)
