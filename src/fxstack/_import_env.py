@@ -120,7 +120,10 @@ class _Inventory:
     def _site(self, root: str) -> None:
         has_tcs = re.search(r"/FJSVxtclanga/|/tcsds-", root)
         if has_tcs:
-            self._check("This compiler is that of FX1000 and of Fugaku. On Fugaku, write fugaku.")
+            self._check(
+                "This compiler is that of FX1000 and of Fugaku. On Fugaku, write fugaku. Without SSH to "
+                "compute nodes, add `fxstack_executor: pjm`."
+            )
         elif not re.search(r"/FJSVstclanga/|/cp-\d", root):
             self._check("TCSDS_PATH does not tell the machine. Write fx700, fx1000 or fugaku.")
         self._lines.append(f"fxstack_spack_site: {'fx1000' if has_tcs else 'fx700'}")
