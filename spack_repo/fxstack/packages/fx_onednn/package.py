@@ -1,0 +1,109 @@
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+from spack_repo.builtin.build_systems.generic import Package
+from spack_repo.fxstack.build_systems.directives import (
+    pinned_version,
+    refuse_fcc_for_new_tensorflow,
+    stack_depends_on,
+)
+from spack_repo.fxstack.build_systems.stack import StackPackage
+from spack_repo.fxstack.logic import onednn, stacks
+
+from spack.package import (
+    Executable,
+    depends_on,
+    find_libraries,
+    install,
+    license,
+    mkdirp,
+    which,
+    working_dir,
+)
+
+
+class FxOnednn(StackPackage, Package):
+    """oneDNN with kernels for SVE-512: Fujitsu's fork, or the release that TensorFlow pins."""
+
+    homepage = "https://uxlfoundation.github.io/oneDNN"
+
+    license("Apache-2.0")
+
+    pinned_version("onednn")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("gmake", type="build")
+    stack_depends_on("fx-build-wheels", type="build")  # CMake
+    for _stack in stacks.every():
+        if onednn.is_fork(_stack.source("onednn").get("version", "")):
+            depends_on("python", when=_stack.when, type="build")  # XED's build system
+            depends_on("fujitsu-ssl2", when=f"{_stack.when} %fj")
+
+    refuse_fcc_for_new_tensorflow()
+
+    phases = ("configure", "build", "install")
+    pinned = ("onednn",)
+    fcc_options = onednn.FCC_OPTIONS
+
+    @property
+    def libs(self) -> Any:
+        return find_libraries("libdnnl", self.prefix.lib)
+
+    @property
+    def _is_fork(self) -> bool:
+        return onednn.is_fork(str(self.version))
+
+    @property
+    def _source(self) -> Path:
+        return Path(self.stage.source_path)
+
+    @property
+    def _check_program(self) -> str:
+        return os.path.join(self.prefix.libexec, "onednn-check")
+
+    def configure(self, spec: Any, prefix: Any) -> None:
+        self.prepare_compiler()
+        if self._is_fork:
+            self._build_translator()
+        fcc, host = spec.satisfies("%fj"), platform.machine()
+        options = onednn.cmake_options(str(self.version), prefix, self.family, host, fcc)
+        with working_dir(str(self._source)):  # the fork searches by relative paths
+            which("cmake", required=True)(*options, "-G", "Unix Makefiles", "-S.", "-Bbuild")
+        if self._is_fork and fcc:
+            onednn.require_ssl2((self._source / "build/CMakeCache.txt").read_text("utf-8"))
+
+    def build(self, spec: Any, prefix: Any) -> None:
+        self._make("build")
+
+    def install(self, spec: Any, prefix: Any) -> None:
+        self._make("build", "install")
+        if self._is_fork:
+            install(str(self._source / onednn.XED_KIT / "lib/libxed.so"), prefix.lib)
+        # Compiled now, so that a node with no compiler can test an install from a binary cache.
+        mkdirp(prefix.libexec)
+        Executable(os.environ["CXX"])(
+            *("-std=c++11", os.path.join(self.package_dir, "check.cpp")),
+            *(f"-I{prefix.include}", f"-L{prefix.lib}", "-ldnnl", "-o", self._check_program),
+        )
+
+    def _build_translator(self) -> None:
+        command = onednn.xed_command(self._source, os.environ["CC"], os.environ["CXX"], self.jobs)
+        with working_dir(str(self._source / onednn.XED_BUILD), create=True):
+            self.spec["python"].command(*command)
+        onednn.link_xed_kit(self._source)
+        self._make(onednn.TRANSLATOR)
+
+    def _make(self, folder: str, *targets: str) -> None:
+        make = which("make", required=True)
+        make(f"--directory={self._source / folder}", f"--jobs={self.jobs}", *targets)
+
+    def test_convolution(self) -> None:
+        """Compare a convolution with plain loops; on A64FX, require a JIT kernel for it"""
+        output = Executable(self._check_program)(output=str)
+        print(output)
+        problem = onednn.kernel_problem(output, str(self.spec.target))
+        if problem:
+            raise RuntimeError(problem)
