@@ -155,8 +155,8 @@ def site(monkeypatch: pytest.MonkeyPatch) -> Iterator[Site]:
     plain = remote.request
 
     def with_steps(*arguments: Any) -> Json:
-        request, file = plain(*arguments), "fxstack/_node/spack_build.py"
-        request["sources"][file] = request["sources"].get(file, "") + STEPS
+        request = plain(*arguments)
+        request["sources"]["fxstack/_node/spack_build.py"] = STEPS
         return request
 
     monkeypatch.setattr(remote, "request", with_steps)
@@ -307,6 +307,15 @@ def test_a_rerun_takes_up_the_running_job_and_goes_on_after_it(site: Site) -> No
     site.reactions["unit 1"] = lambda: site.end(11)
     assert site.call("spack_build.advance", {"scheduler_time_limit": "9:00:00"}, total=1) == 1
     assert [job["seconds"] for job in site.jobs] == [4 * 3600, 9 * 3600]
+
+
+def test_any_step_of_a_build_first_follows_the_job_that_a_killed_run_left_for_it(site: Site) -> None:
+    site.abandon("unit 1", "spack_build.advance", key="mine", total=1)
+    site.said.clear()
+    assert (site.call("shipping.built", key="another"), site.said) == (None, [])
+    site.reactions["unit 1"] = lambda: site.end(11)
+    site.call("shipping.built", key="mine")
+    assert ([job["state"] for job in site.jobs], site.left) == (["EXT"], [])
 
 
 def test_corrected_settings_replace_a_job_that_still_waits(site: Site) -> None:

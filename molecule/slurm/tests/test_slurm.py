@@ -136,8 +136,8 @@ def slow_build(monkeypatch, alice, request):
     plain = remote.request
 
     def with_step(*arguments):
-        made, file = plain(*arguments), "fxstack/_node/spack_build.py"
-        made["sources"][file] = made["sources"].get(file, "") + SLOW_STEP
+        made = plain(*arguments)
+        made["sources"]["fxstack/_node/spack_build.py"] = SLOW_STEP
         return made
 
     def build(when_half_done):

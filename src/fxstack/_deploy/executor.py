@@ -68,8 +68,10 @@ class Executor:
     arch: str  # the compute nodes'; "" until they are probed
 
     def call(self, step: str, /, **arguments: object) -> Any:
+        if "key" in arguments:
+            self._await_build(str(arguments["key"]))
         if not title(step):
-            return remote.call(self.connection, self.prefix, self.arch, step, **arguments)
+            return self._on_login(step, **arguments)
         seen: set[str] = set()
         idle = 0
         for count in range(self.settings["scheduler_max_jobs"]):
@@ -98,30 +100,44 @@ class Executor:
             f"{_AGAIN} Or raise fxstack_scheduler_time_limit or fxstack_scheduler_max_jobs."
         )
 
+    def _on_login(self, step: str, /, **arguments: object) -> Any:
+        return remote.call(self.connection, self.prefix, self.arch, step, **arguments)
+
+    def _await_build(self, key: str) -> None:
+        """A killed run's job may be at any step of this build, and holds its locks. Let it end first."""
+        found = self._on_login("batch.adopt", key=key, job=scheduler.job_for(self.settings, "", {}, True))
+        job, ending = self._follow(found)
+        if ending.get("cause") in _CAUSES:
+            raise JobError(self._explain(job, ending))
+
     def _run(self, step: str, arguments: Json, first: bool) -> tuple[str, Json]:
-        """One job: what to call it, and how it ended."""
         inner = {"name": _RESUMING.get(step, step), "arguments": arguments}
-        request = remote.request(self.prefix, self.arch, "batch_job.run", inner)
-        submitted = self.call(
+        submitted = self._on_login(
             "batch.submit",
             executor=self.settings["executor"],
-            key=fingerprint([self.arch, step, _essence(arguments)]),
+            keys=[fingerprint([self.arch, step, _essence(arguments)]), arguments.get("key", "")],
             title=title(step),
             job=scheduler.job_for(self.settings, step, arguments, first),
             command=remote.COMMAND,
-            request=request,
+            request=remote.request(self.prefix, self.arch, "batch_job.run", inner),
         )
-        job = f"Job {submitted['number']} ({title(step)})"
+        return self._follow(submitted)
+
+    def _follow(self, submitted: Json) -> tuple[str, Json]:
+        """What to call the job, and how it ended."""
         for note in submitted["notes"]:
             self.say(note)
+        if "folder" not in submitted:
+            return "", {}
+        job = submitted["label"]
         self.say(
-            f"{job} {'of an earlier run is taken up again' if submitted['attached'] else 'is submitted'}"
+            job + (" of an earlier run is taken up again" if submitted.get("adopted") else " is submitted")
         )
         ending = self._watch(job, submitted)
         stuck = ending.get("phase") == job_status.STUCK
         # Also one that has merely dropped out of sight, so that none runs on unwatched.
         unexplained = not any(map(ending.get, ("reply", "cause", "collected")))
-        self.call("batch.finish", folder=submitted["folder"], cancel=unexplained)
+        self._on_login("batch.finish", folder=submitted["folder"], cancel=unexplained)
         if stuck:
             raise JobError(
                 f"{job} can never start ({ending['detail']}), and is cancelled. Check "
@@ -134,7 +150,7 @@ class Executor:
         began = since = time.monotonic()
         offset, progress, last = 0, [], ("", "")
         while True:
-            found: Json = self.call("batch.poll", folder=submitted["folder"], offset=offset)
+            found: Json = self._on_login("batch.poll", folder=submitted["folder"], offset=offset)
             if found.get("collected"):
                 return found
             now, phase, detail = time.monotonic(), found["phase"], found["detail"]

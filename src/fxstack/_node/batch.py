@@ -1,7 +1,7 @@
 """The login node's end of a step that runs as a job: submitting it, watching it and clearing up.
 
-Each job has a private folder on the prefix's file system, named by what it was asked to do. That is how
-a later run finds it.
+Each job has a private folder on the prefix's file system, with a record of what it was asked to do.
+That is how a later run finds it.
 """
 
 import contextlib
@@ -37,26 +37,33 @@ rm request
 """
 
 
-def submit(
-    prefix: Prefix, executor: str, key: str, title: str, job: Json, command: str, request: Json
-) -> Json:
-    """Start `command` with `request` as its input, unless an earlier run's job for `key` is still there."""
-    scheduler = _usable(executor)
-    answer: Json = {"notes": []}
+def adopt(prefix: Prefix, key: str, job: Json) -> Json:
+    """The unfinished job that an earlier run submitted with `key` among its keys, if there is one."""
+    answer: Json = {"notes": [], "others": []}
     for folder in _folders(prefix):
         record, status = read_record(folder / "job.json"), _status(folder)
-        same = record.get("key") == key
+        same = key in record.get("keys", ())
         if status.phase == job_status.ENDED:  # what it found may no longer hold
-            if time.time() - folder.stat().st_mtime > _UNWATCHED_SECONDS or same:
+            if same or time.time() - folder.stat().st_mtime > _UNWATCHED_SECONDS:
                 delete(folder)
         elif not same:
-            answer["notes"].append(f"Job {record['number']} of another run is still {status.phase}.")
+            answer["others"].append(f"Job {record['number']} of another run is still {status.phase}")
         elif record["job"] != job and status.phase in (job_status.QUEUED, job_status.STUCK):
-            answer["notes"].append(f"Job {record['number']} waited with other settings, and is cancelled.")
+            answer["notes"].append(f"Job {record['number']} waited with other settings, and is cancelled")
             finish(prefix, str(folder), cancel=True)
         else:
-            return {**answer, **_describe(folder), "attached": True}
+            return {**answer, **_describe(folder), "adopted": True}
+    return answer
 
+
+def submit(
+    prefix: Prefix, executor: str, keys: List[str], title: str, job: Json, command: str, request: Json
+) -> Json:
+    """Start `command` with `request` as its input, unless a job with the first of `keys` can be adopted."""
+    scheduler = _usable(executor)
+    answer = adopt(prefix, keys[0], job)
+    if answer.get("adopted"):
+        return answer
     folder = _new_folder(prefix)
     try:
         name = f"fxstack-{title}-{folder.name[-8:]}"
@@ -65,12 +72,12 @@ def submit(
         script = _SCRIPT.format(folder=shlex.quote(str(folder)), command=command)
         write_atomically(folder / "job.sh", script.encode(), 0o700)
         number = _hand_in(scheduler, [*scheduler.submission(name, folder, job), "job.sh"], folder)
-        record = {"executor": executor, "number": number, "name": name, "key": key, "job": job}
-        write_record(folder / "job.json", record)
+        record = {"executor": executor, "number": number, "name": name, "title": title}
+        write_record(folder / "job.json", {**record, "keys": keys, "job": job})
     except BaseException:
         delete(folder)  # a job that got in all the same finds no request, and ends at once
         raise
-    return {**answer, **_describe(folder), "attached": False}
+    return {**answer, **_describe(folder), "notes": answer["notes"] + answer["others"]}
 
 
 def poll(_: Prefix, folder: str, offset: int) -> Json:
@@ -196,7 +203,8 @@ def _status(folder: Path) -> Status:
 def _describe(folder: Path) -> Json:
     mounts = _read(Path("/proc/self/mounts")).decode("utf-8", "replace")
     fs = mount_of(os.path.realpath(folder), mounts)["fs"]
-    return {"folder": str(folder), "number": read_record(folder / "job.json")["number"], "fs": fs}
+    label = "Job {number} ({title})".format(**read_record(folder / "job.json"))
+    return {"folder": str(folder), "label": label, "fs": fs}
 
 
 def _read(path: Path) -> bytes:
