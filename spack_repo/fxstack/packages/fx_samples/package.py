@@ -1,0 +1,101 @@
+from pathlib import Path
+from typing import Any
+
+from spack_repo.fxstack.build_systems.directives import (
+    local_version,
+    pinned_resource,
+    stack_depends_on,
+)
+from spack_repo.fxstack.build_systems.python import StackPythonPackage
+from spack_repo.fxstack.build_systems.sdist import compiled_depends_on
+from spack_repo.fxstack.logic import samples, stacks
+
+from spack.package import Executable, conflicts, depends_on, license, variant, working_dir
+
+_STACKS = [stack for stack in stacks.every() if stack.sdist("numpy")]
+
+
+class FxSamples(StackPythonPackage):
+    """The samples of Fujitsu's manual: ResNet, BERT, Mask R-CNN and OpenNMT.
+
+    Each is upstream's code, unchanged. The commands are fxstack-resnet, fxstack-bert-*,
+    fxstack-mask-rcnn* and OpenNMT's own onmt-*.
+    """
+
+    homepage = "https://github.com/tensorflow/models"
+
+    license("Apache-2.0")
+
+    local_version({stack.name: "1" for stack in _STACKS})
+    pinned = tuple(samples.SAMPLES)
+    for _name in pinned:
+        pinned_resource(_name, placement=_name)
+
+    variant("wheel", default=False, description="Take TensorFlow, Addons and pyonmttok as wheels")
+
+    # Nothing is compiled here, but %fj passes from this recipe to those that it needs.
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    stack_depends_on("fx-wheels", type="run")  # with OpenNMT-tf, lvis, tf-slim and Hub
+    for _name in ("numpy", "scipy", "sdists", "sample-sdists", "sentencepiece"):
+        compiled_depends_on(f"fx-{_name}")
+    stack_depends_on("fx-tensorflow-wheel", when="+wheel", type="run")
+    for _name in ("tensorflow", "tensorflow-addons", "pyonmttok"):
+        compiled_depends_on(f"fx-{_name}", when="~wheel")
+    for _stack in _STACKS:
+        # What a protoc generates needs a run-time library that is no older.
+        _runtime = _stack.locked(_stack.platforms[0])
+        _newest = next(entry["version"] for entry in _runtime if entry["name"] == "protobuf")
+        depends_on(f"protobuf@3.12:{_newest}", when=_stack.when, type="build")
+
+    conflicts(
+        "+wheel",
+        when="target=aarch64:",
+        msg="TensorFlow Addons and pyonmttok have no wheels for aarch64. Build them: ~wheel",
+    )
+
+    import_modules = ("pyonmttok", "tensorflow_addons")
+
+    def install(self, spec: Any, prefix: Any) -> None:
+        launcher = Path(self.package_dir, "launcher.py").read_text()
+        for name in samples.SAMPLES:
+            source = Path(self.stage.source_path, name)
+            samples.install(name, source, Path(prefix), self.interpreter.path, launcher)
+        share = Path(prefix, samples.SHARE)
+        with working_dir(str(share / "mask-rcnn/research")):
+            Executable(spec["protobuf"].prefix.bin.protoc)(*samples.protoc_arguments(Path.cwd()))
+        # Or each rank would compile them at each start. Some unused files are Python 2.
+        self.interpreter("-m", "compileall", "-qq", str(share), fail_on_error=False)
+
+    def _starts(self, command: str, option: str) -> None:
+        """A program lists its options only after all its imports, and then exits with 1."""
+        program = Executable(self.prefix.bin.join(command))
+        quiet = {"NO_GCE_CHECK": "true", "MPLCONFIGDIR": str(Path.cwd())}
+        if option not in program("--helpfull", output=str, ignore_errors=1, extra_env=quiet):
+            raise RuntimeError(f"{command} does not start")
+
+    def test_resnet(self) -> None:
+        """Start ResNet"""
+        self._starts("fxstack-resnet", "--resnet_size")
+
+    def test_bert(self) -> None:
+        """Start BERT's programs"""
+        self._starts("fxstack-bert-pretraining", "--input_files")
+        self._starts("fxstack-bert-pretraining-data", "--masked_lm_prob")
+        self._starts("fxstack-bert-finetuning", "--input_meta_data_path")
+        self._starts("fxstack-bert-finetuning-data", "--fine_tuning_task_type")
+
+    def test_mask_rcnn(self) -> None:
+        """Start Mask R-CNN's programs"""
+        self._starts("fxstack-mask-rcnn", "--pipeline_config_path")
+        self._starts("fxstack-mask-rcnn-data", "--train_image_dir")
+
+    def test_opennmt(self) -> None:
+        """Build a vocabulary with OpenNMT's tokenizer"""
+        Path("corpus.txt").write_text("Hello, world\n")
+        Path("tokenizer.yml").write_text("mode: aggressive\n")
+        build = Executable(self.spec["fx-wheels"].prefix.bin.join("onmt-build-vocab"))
+        options = ("--tokenizer_config=tokenizer.yml", "--save_vocab=vocabulary.txt")
+        build(*options, "corpus.txt", extra_env={"NO_GCE_CHECK": "true"})
+        if not {"Hello", ",", "world"} <= set(Path("vocabulary.txt").read_text().split()):
+            raise RuntimeError("OpenNMT's vocabulary lacks words of the corpus")
