@@ -8,16 +8,18 @@ import gzip
 import http.client
 import shutil
 import ssl
+import tempfile
 import time
 import urllib.error
 import urllib.request
 import zlib
+from pathlib import Path
 from typing import IO, Any, Callable, Iterator, TypeVar
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from fxstack._artifacts import Artifact, Store
 from fxstack._errors import FxstackError
-from fxstack._files import delete, locked
+from fxstack._files import delete, locked, sha256_of
 from fxstack._proxy import Proxy
 
 _T = TypeVar("_T")
@@ -27,6 +29,11 @@ _PAUSES = (0.5, 2.0)  # seconds between attempts
 def without_login(url: str) -> str:
     parts = urlsplit(url)
     return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))
+
+
+def file_name(url: str) -> str:
+    name = urlsplit(url).path.rpartition("/")[2]
+    return "source" if name in ("", ".", "..") else name
 
 
 class _SiteProxy(urllib.request.ProxyHandler):
@@ -47,8 +54,8 @@ class _SiteProxy(urllib.request.ProxyHandler):
 class Downloader:
     """Without a proxy setting, the usual http_proxy variables of the environment apply."""
 
-    def __init__(self, proxy: Proxy | None = None) -> None:
-        self.proxy = proxy or Proxy()
+    def __init__(self, proxy: Proxy | None = None, patience: float = 120) -> None:
+        self.proxy, self.patience = proxy or Proxy(), patience  # seconds that a server may be silent
         self._tls = ssl.create_default_context()
         if self.proxy.ca_pem:
             self._tls.load_verify_locations(cadata=self.proxy.ca_pem)
@@ -61,25 +68,46 @@ class Downloader:
         """A page's address after redirects, and its content."""
         return self._with_retries(url, lambda response: (response.geturl(), response.read()))
 
-    def fetch(self, artifact: Artifact, url: str, store: Store, gunzip: bool = False) -> None:
-        """Put `artifact` into `store`, unless another process has done so meanwhile."""
+    def fetch(
+        self, artifact: Artifact, url: str, store: Store, gunzip: bool = False, again: bool = False
+    ) -> None:
+        """Put `artifact` into `store`, unless it is there by now. `again` proves that `url` gives it."""
         partial = store.root / "partial" / artifact.sha256
         partial.parent.mkdir(parents=True, exist_ok=True)
+        with locked(partial.with_suffix(".lock")):
+            if not again and store.has(artifact):
+                return
+            try:
+                self._save(url, partial, gunzip)
+                store.add(artifact, partial, without_login(url))
+            finally:
+                delete(partial)
 
+    def fetch_unknown(self, url: str, store: Store) -> Artifact:
+        """Only to record a hash: whatever `url` gives now."""
+        (store.root / "partial").mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=store.root / "partial") as folder:
+            partial = Path(folder, "file")
+            self._save(url, partial)
+            with partial.open("rb") as file:
+                start = file.read(64).lstrip().lower()
+            if not start or start.startswith((b"<!doctype html", b"<html")):
+                raise FxstackError(
+                    f"{without_login(url)} gave {'a web page' if start else 'nothing'}, not a source. "
+                    "Check the address, and whether a proxy wants a login."
+                )
+            artifact = Artifact(file_name(url), sha256_of(partial))
+            store.add(artifact, partial, without_login(url))
+        return artifact
+
+    def _save(self, url: str, target: Path, gunzip: bool = False) -> None:
         def save(response: Any) -> None:
-            with partial.open("wb") as file:
+            with target.open("wb") as file:
                 shutil.copyfileobj(gzip.GzipFile(fileobj=response) if gunzip else response, file, 1 << 20)
             if getattr(response, "length", 0):  # the server hung up early
                 raise http.client.IncompleteRead(b"", response.length)
 
-        with locked(partial.with_suffix(".lock")):
-            if store.has(artifact):
-                return
-            try:
-                self._with_retries(url, save)
-                store.add(artifact, partial, without_login(url))
-            finally:
-                delete(partial)
+        self._with_retries(url, save)
 
     @contextlib.contextmanager
     def _open(self, url: str) -> Iterator[IO[bytes]]:
@@ -93,7 +121,7 @@ class Downloader:
             urllib.request.HTTPSHandler(context=self._tls),
             urllib.request.HTTPBasicAuthHandler(self._logins),
         )
-        with opener.open(bare, timeout=120) as response:
+        with opener.open(bare, timeout=self.patience) as response:
             yield response
 
     def _with_retries(self, url: str, consume: Callable[[Any], _T]) -> _T:

@@ -1,0 +1,1 @@
+"""Finds what bazel would download for a workspace, without bazel."""

@@ -1,0 +1,140 @@
+"""`fxstack pin`: records what a stack's sources/ leave open. See docs/sources.md."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Callable
+
+from fxstack import _git
+from fxstack._artifacts import Artifact, Store
+from fxstack._bazel import record as derived
+from fxstack._download import Downloader, file_name
+from fxstack._errors import BadInputError, FxstackError
+from fxstack._files import Json, read_record, write_record
+from fxstack._stack import ARCHITECTURES, Stack
+
+_CACHE = "~/.cache/fxstack"  # as fxstack_cache_dir, so that a deploy downloads nothing twice
+_TEXT = r"\S+"
+_URL = r"(https?|ftp|file)://\S+"
+_KINDS = {  # by the key that tells them apart: the other keys that are needed, and the one to fill
+    "url": ({"version": _TEXT, "url": _URL}, "sha256"),
+    "git": ({"version": _TEXT, "git": _TEXT}, "commit"),
+    "workspace": ({"workspace": r"[\w.-]+"}, "downloads"),
+}
+_RECORDED = {"sha256": r"[0-9a-f]{64}", "commit": _git.COMMIT}
+
+
+def main(stack: Stack) -> int:
+    downloader, cache = Downloader(patience=20), Store(Path(_CACHE).expanduser())
+    recorded = record(stack.folder, downloader, cache, lambda line: print(line, flush=True))
+    if recorded:
+        print(f"Recorded {', '.join(recorded)}. Review and keep {stack.folder / 'sources'}.")
+    else:
+        print(f"Every source of {stack.name} is on record.")
+    return 0
+
+
+def lacking(folder: Path) -> list[str]:
+    """The names of the sources that are not on record. Lists come after what they derive from."""
+    sources = _read(folder)
+    names = [name for name, source in sources.items() if None in source.values()]
+    return sorted(names, key=lambda name: "workspace" in sources[name])
+
+
+def record(folder: Path, downloader: Downloader, cache: Store, say: Callable[[str], None]) -> list[str]:
+    """Record what is lacking, and give its names. Each file is written as soon as it is known."""
+    names = lacking(folder)
+    for name in names:
+        file, sources = folder / "sources" / f"{name}.json", _read(folder)
+        source = sources[name]
+        say(f"Recording {name}")
+        try:
+            if "workspace" in source:
+                found = _downloads(source, sources, downloader, cache, say)
+            elif "git" in source:
+                found = {"commit": _git.resolve(source["git"], source["ref"], downloader)}
+            else:
+                found = {"sha256": downloader.fetch_unknown(source["url"], cache).sha256}
+        except FxstackError as error:
+            raise type(error)(f"Cannot record {file}.\n{error}") from None
+        if read_record(file) != source:
+            raise FxstackError(f"{file} changed while it was being recorded. Run this again.")
+        write_record(file, {**source, **found})
+    return names
+
+
+def _downloads(
+    listing: Json, sources: dict[str, Json], downloader: Downloader, cache: Store, say: Callable[[str], None]
+) -> Json:
+    from fxstack._bazel.listing import derive  # needs packaging, which a release may lack
+
+    def archive(name: str) -> Path:
+        source = sources[name]
+        say(f"Reading {name} {source['version']}")
+        if "git" in source:
+            submodules = source.get("submodules", False)
+            return cache.path(_git.archive(source["git"], source["commit"], submodules, downloader, cache))
+        artifact = Artifact(file_name(source["url"]), source["sha256"])
+        downloader.fetch(artifact, source["url"], cache)
+        return cache.path(artifact)
+
+    workspace, bazel, version = archive(listing["workspace"]), archive("bazel"), sources["bazel"]["version"]
+    return {
+        "downloads": derive(listing, workspace, bazel, version, downloader, cache, say),
+        "inputs": derived.inputs(listing, sources.__getitem__),
+    }
+
+
+def _read(folder: Path) -> dict[str, Json]:
+    files = {file.stem: file for file in sorted(folder.glob("sources/*.json"))}
+    sources = {name: read_record(file) for name, file in files.items()}
+    for name, source in sources.items():
+        problem = _problem(source) or ("workspace" in source and _list_problem(source, sources))
+        if problem:
+            raise BadInputError(f"{files[name]} {problem}. See docs/sources.md.")
+        if "workspace" in source and derived.is_stale(source, sources.__getitem__):
+            raise BadInputError(
+                f"The list in {files[name]} was derived from other sources or settings. "
+                'Set its "downloads" to null, and run `fxstack pin` again.'
+            )
+    return sources
+
+
+def _problem(source: Json) -> str:
+    kinds = [kind for kind in _KINDS if kind in source]
+    if len(kinds) != 1:
+        return f"needs exactly one of {', '.join(_KINDS)}"
+    patterns, to_fill = _KINDS[kinds[0]]
+    if to_fill not in source:
+        return f'needs "{to_fill}", which may be null'
+    if source[to_fill] is not None and to_fill in _RECORDED:
+        patterns = {**patterns, to_fill: _RECORDED[to_fill]}
+    elif to_fill == "commit":
+        patterns = {**patterns, "ref": _TEXT}
+    for key, pattern in patterns.items():
+        if not isinstance(source.get(key), str) or not re.fullmatch(pattern, source[key]):
+            return f'has no valid "{key}"'
+    stray = [key for key, value in source.items() if value is None and key != to_fill]
+    return f'has a null "{stray[0]}", which cannot be recorded' if stray else ""
+
+
+def _list_problem(listing: Json, sources: dict[str, Json]) -> str:
+    def words(value: object) -> bool:
+        return isinstance(value, list) and all(isinstance(word, str) for word in value)
+
+    for name in (listing["workspace"], "bazel"):
+        if "version" not in sources.get(name, {}):
+            return f"needs the source {name}.json beside it"
+    platforms, skip, variables = (
+        listing.get("platforms"),
+        listing.get("skip", {}),
+        listing.get("environment", {}),
+    )
+    if not platforms or not words(platforms) or set(platforms) - set(ARCHITECTURES):
+        return f'needs "platforms": a list of {" or ".join(ARCHITECTURES)}'
+    if not isinstance(skip, dict) or not all(map(words, skip.values())):
+        return 'needs "skip" to give a list of patterns for each reason'
+    if not isinstance(variables, dict) or not words(list(variables.values())):
+        return 'needs "environment" to give a text for each name'
+    return "" if isinstance(listing["downloads"], (list, type(None))) else 'has no valid "downloads"'
