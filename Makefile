@@ -11,6 +11,7 @@ JOBS ?= 2
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
 SCENARIOS := default survey preflight proxy os_packages python mpi samples release venv modulefile training
 SLOW_SCENARIOS := faults gloo python_source
+SPACK_SCENARIOS := spack
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
@@ -60,7 +61,7 @@ lab-image: setup
 
 # Each scenario has a lab of its own, numbered by its place in the lists, and starts from a clean state.
 molecule-%: setup
-	export FXSTACK_LAB_ID=$$(printf '%s\n' $(SCENARIOS) $(SLOW_SCENARIOS) | grep -nx $* | cut -d: -f1) \
+	export FXSTACK_LAB_ID=$$(printf '%s\n' $(SCENARIOS) $(SLOW_SCENARIOS) $(SPACK_SCENARIOS) | grep -nx $* | cut -d: -f1) \
 		MOLECULE_GLOB='molecule/*/molecule.yml' MOLECULE_EPHEMERAL_DIRECTORY="$(CURDIR)/.lab/molecule/$*" && \
 	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" && molecule test -s $*
 

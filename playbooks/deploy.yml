@@ -8,6 +8,7 @@
     - fxstack.hpc.python
     - fxstack.hpc.mpi
     - fxstack.hpc.venv
+    - fxstack.hpc.spack
     - fxstack.hpc.samples
     - fxstack.hpc.modulefile
     - fxstack.hpc.release

@@ -1,5 +1,6 @@
 """Real Spack, kept apart from the user's own settings and installs."""
 
+import functools
 import json
 import os
 import shutil
@@ -10,6 +11,15 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[1]
 # Spack's index of the builtin recipes takes a minute to make, and downloads are checked by hash.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fxstack-tests")
+
+
+@functools.cache
+def packages_root() -> Path:
+    """The clone of spack-packages: SPACK_PACKAGES_ROOT, or the one that the user's Spack has."""
+    if os.environ.get("SPACK_PACKAGES_ROOT"):
+        return Path(os.environ["SPACK_PACKAGES_ROOT"])
+    asked = [f"{os.environ['SPACK_ROOT']}/bin/spack", "location", "--repo", "builtin"]
+    return Path(subprocess.check_output(asked, text=True).splitlines()[-1]).parents[2]
 
 
 class Spack:
@@ -42,9 +52,7 @@ class Spack:
                 "source_cache": str(CACHE / "sources"),
             },
         )
-        # Without it, Spack clones the release that goes with its own.
-        builtin = os.environ.get("SPACK_PACKAGES_ROOT")
-        self.configure("repos", {"builtin": f"{builtin}/repos/spack_repo/builtin"} if builtin else {})
+        self.configure("repos", {"builtin": str(packages_root() / "repos/spack_repo/builtin")})
         self("repo", "add", self.clone / "spack_repo/fxstack")
 
     def configure(self, section: str, content: dict) -> None:

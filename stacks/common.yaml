@@ -9,7 +9,7 @@ concretizer:
 
 view:
   default:
-    root: .spack-env/view
+    root: $env/.spack-env/view
     link: roots  # the root is a whole release
 
 packages:

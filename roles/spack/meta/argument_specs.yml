@@ -38,3 +38,4 @@ argument_specs:
         description: >-
           Where the controller gets Spack if not from its publisher: under spack or packages, the url and
           sha256 of a tar file.
+        no_log: true

@@ -106,16 +106,16 @@ class StackPackage(PackageBase):
     @stop_before_phase.setter
     def stop_before_phase(self, phase: Optional[str]) -> None:
         self.__dict__["_stop_before_phase"] = phase
-        problems = self._reasons_not_to_start()
+        problems = self.reasons_not_to_start()
         if problems:
             raise InstallError("Nothing was built.\n" + "\n".join(problems))
 
-    def _reasons_not_to_start(self) -> List[str]:
+    def reasons_not_to_start(self) -> List[str]:
         mounts = Path("/proc/self/mounts").read_text(errors="replace")
         problems = readiness.host_problems(
             spack.spack_version, spack.stage.get_stage_root(), mounts
         )
-        problems.append(readiness.lock_problem(Path(spack.store.STORE.root)))
+        problems.append(readiness.lock_problem(Path(spack.store.STORE.root), mounts))
         if self.family != platform.machine() and not os.environ.get("FXSTACK_CROSS_BUILD"):
             scheduler = "pjsub" if shutil.which("pjsub") else "sbatch"
             target, host = str(self.spec.target), platform.machine()

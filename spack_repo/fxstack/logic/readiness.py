@@ -1,13 +1,11 @@
 """Reasons not to start an install, each with what to do about it."""
 
-import fcntl
 import os
 import shlex
-import tempfile
 from pathlib import Path
 from typing import List, Sequence
 
-from fxstack._node.probe import mount_of
+from fxstack._node.probe import lacks_locks, mount_of
 from fxstack._node.spack_site import version_problem
 
 
@@ -37,15 +35,10 @@ def host_problems(spack_version: str, stage: str, mounts: str) -> List[str]:
     return list(filter(None, problems))
 
 
-def lock_problem(folder: Path) -> str:
-    """Spack takes POSIX locks, which Lustre and NFS can be mounted without."""
-    existing = next(path for path in (folder, *folder.parents) if path.is_dir())
-    with tempfile.TemporaryFile(dir=str(existing)) as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return (
-                f"{existing} has no file locks ({error.strerror}). Use a file system with them "
-                "(Lustre: mount with -o flock; NFS: without nolock)."
-            )
-    return ""
+def lock_problem(store: Path, mounts: str) -> str:
+    if not lacks_locks(os.path.realpath(str(store)), mounts):
+        return ""
+    return (
+        f"Spack's store {store} is mounted without locks that other nodes see. Mount Lustre with "
+        "-o flock and NFS without nolock, or change config:install_tree:root."
+    )

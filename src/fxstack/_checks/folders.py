@@ -85,7 +85,7 @@ def overlap(facts: Json, needs: Needs) -> Iterator[Finding]:
     ours = [
         STATE,
         "share/fxstack",
-        *(f"{facts['arch']}/{name}" for name in ("releases", "current", "python")),
+        *(f"{facts['arch']}/{name}" for name in ("releases", "current", "python", "spack")),
     ]
     for variable, path in others.items():
         for folder in (os.path.join(prefix, name) for name in ours):
@@ -96,7 +96,7 @@ def overlap(facts: Json, needs: Needs) -> Iterator[Finding]:
         path = others[variable]
         if os.path.isabs(path) and path.rstrip("/") not in ("", "/usr") and is_within(prefix, path):
             yield error("overlap", f"The prefix lies in {variable} ({path}).", "Use separate trees.")
-    if re.search(r"/(x86_64|aarch64)/(releases|python)/|/\.fxstack/", prefix + "/"):
+    if re.search(r"/(x86_64|aarch64)/(releases|python|spack)/|/\.fxstack/", prefix + "/"):
         yield error(
             "overlap", f"The prefix {prefix} lies inside another prefix's files.", "Change fxstack_prefix."
         )

@@ -19,7 +19,7 @@ def operating_system(facts: Json, needs: Needs) -> Iterator[Finding]:
 
 
 def architecture(facts: Json, needs: Needs) -> Iterator[Finding]:
-    if facts["arch"] not in needs.platforms:
+    if facts["arch"] not in needs.platforms and "spack" not in facts:  # its locks say where Spack builds
         found = f"{needs.stack} is for {' and '.join(needs.platforms)}, not {facts['arch']}."
         yield error("architecture", found, "Take this host out of the inventory, or choose another stack.")
     elif facts["arch"] == "aarch64" and not facts["a64fx"]:

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Callable
 
 from fxstack import _hosts, _lock, _stack, _toolchain
-from fxstack._deploy import remote
+from fxstack._deploy import remote, spack_inputs
 from fxstack._files import Json, fingerprint, sha256_of
 from fxstack._node.prefix import Prefix
 
 _SAME_EVERYWHERE: dict[str, Callable[[Json], str]] = {
     "fxstack_prefix": lambda probe: probe["facts"]["paths"]["prefix"]["path"],
     "fxstack_stack": lambda probe: probe["stack"],
+    "fxstack_provider": lambda probe: "spack" if probe.get("spack") else "wheel",
     "operating system": lambda probe: _system(probe["facts"]),
 }
 
@@ -33,20 +34,50 @@ def plan(probes: dict[str, Json]) -> Json:
         "pending": True,
     }
     compiler = _toolchain.compiler(facts, stack.gcc_minimum)
-    if facts["arch"] not in stack.platforms:
-        platform["conflicts"].append(f"{stack.name} is not for {facts['arch']}. Take those hosts out.")
+    by_spack = bool(probes[builder].get("spack"))
+    misfit = _spack_misfit(stack, facts) if by_spack else _wheel_misfit(stack, facts["arch"])
+    if misfit:
+        platform["conflicts"].append(misfit)
     elif not compiler:
         platform["unready"].append(f"{builder} has no GCC {stack.gcc_minimum} or later. Run preflight.yml.")
     else:
         platform["unready"] = _toolchain_problems(probes, builder, stack)
-        platform.update(_identify(stack, facts, compiler, _toolchain.mpi(facts, probes[builder]["mpi"])))
         installs = [probe["facts"]["install"] for probe in probes.values()]
+        generation = max(install.get("generation", 0) for install in installs)
+        platform["generation"], mpi = generation, _toolchain.mpi(facts, probes[builder]["mpi"])
+        if by_spack:
+            platform["unready"] += filter(None, [facts["spack"]["compiler_problem"]])
+            platform.update(_identify_spack(stack, probes[builder], compiler, mpi, generation))
+        else:
+            platform.update(_identify(stack, facts, compiler, mpi, generation))
         platform["pending"] = any(platform["release"] not in install["releases"] for install in installs)
         built = platform["python"].get("built")
         platform["python_pending"] = bool(built) and any(
             built not in install["pythons"] for install in installs
         )
     return platform
+
+
+def _has_spack_lock(stack: _stack.Stack, arch: str) -> bool:
+    return arch in stack.platforms or (stack.folder / f"spack-lock.{arch}.json").is_file()
+
+
+def _wheel_misfit(stack: _stack.Stack, arch: str) -> str:
+    if arch in stack.platforms:
+        return ""
+    if _has_spack_lock(stack, arch):
+        return f"{stack.name} has no wheels for {arch}. Set fxstack_provider: spack."
+    return f"{stack.name} is not for {arch}. Take those hosts out."
+
+
+def _spack_misfit(stack: _stack.Stack, facts: Json) -> str:
+    if not (stack.folder / "spack.yaml").is_file():
+        return f"{stack.folder} has no spack.yaml. Copy a shipped stack's, and put this stack's name in it."
+    if not _has_spack_lock(stack, facts["arch"]):
+        return _wheel_misfit(stack, facts["arch"])
+    if not spack_inputs.solver(facts["spack"]["python_tag"], facts["arch"]):
+        return f"Spack's solver is not locked for the OS's Python ({facts['spack']['python_tag']})."
+    return ""
 
 
 def _writes(probe: Json) -> bool:
@@ -87,11 +118,11 @@ def _toolchain_problems(probes: dict[str, Json], builder: str, stack: _stack.Sta
     return problems
 
 
-def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None) -> Json:
+def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None, generation: int) -> Json:
     """Each ID is a hash of all that goes into the thing, the code that builds it included."""
     arch = facts["arch"]
     lock = _lock.read(stack, arch)
-    machine = [arch, _system(facts), compiler]
+    machine = [arch, _system(facts), compiler, *filter(None, [generation])]
     python = _toolchain.python(facts, stack.python)
     if not python:
         source = stack.python_source
@@ -111,4 +142,21 @@ def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None
         "compiler": compiler,
         "mpi": mpi,
         "patches": patches,
+    }
+
+
+def _identify_spack(
+    stack: _stack.Stack, probe: Json, compiler: Json, mpi: Json | None, generation: int
+) -> Json:
+    """The prefix is no input: binaries are relocated, so another cluster takes the same build."""
+    facts, site = probe["facts"], spack_inputs.site(probe, stack, compiler, mpi)
+    archives = {name: source["sha256"] for name, source in spack_inputs.pinned()["archives"].items()}
+    tools = [{**archives, **probe["spack"]["archives"]}, facts["spack"]["version"]]
+    name = fingerprint([facts["arch"], _system(facts), site, tools, spack_inputs.files(stack, generation)])
+    return {
+        "release": f"{stack.name}-{name}",
+        "spack_site": site,
+        "python": {},  # Spack's to choose or build
+        "compiler": compiler,
+        "mpi": mpi,
     }

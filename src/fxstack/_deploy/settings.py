@@ -14,7 +14,10 @@ from fxstack._errors import BadInputError, suggest
 from fxstack._files import Json
 
 PREFIX = "fxstack_"
-_NODE_PATHS = ("prefix", "build_dir", "python", "compiler", "mpi_root", "modulefile_link_dir")
+_NODE_PATHS = (
+    *("prefix", "build_dir", "python", "compiler", "mpi_root", "modulefile_link_dir"),
+    *("spack_compiler_dir", "spack_root", "spack_packages_root"),
+)
 _RANGES = {
     "build_jobs": (0, 1024),
     "train_ranks_per_node": (0, 1024),
@@ -58,7 +61,9 @@ def spack_choices(settings: Json) -> Json | None:
     """The `fxstack_spack_` settings under their short names; None for another provider."""
     if settings["provider"] != "spack":
         return None
-    return {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}
+    choices = {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}
+    hashes = {name: archive["sha256"] for name, archive in choices["archives"].items()}
+    return {**choices, "archives": hashes}  # a URL may hold a login
 
 
 def _is_typo(name: str, options: Json) -> bool:
@@ -66,6 +71,15 @@ def _is_typo(name: str, options: Json) -> bool:
     if name in options or not lower.startswith("f"):
         return False
     return lower.startswith(PREFIX) or bool(difflib.get_close_matches(lower, options, n=1, cutoff=0.9))
+
+
+def _is_archive(archive: object) -> bool:
+    patterns = {"url": r"(https?|file)://\S*/[\w.+~-]+", "sha256": r"[0-9a-f]{64}"}
+    return (
+        isinstance(archive, dict)
+        and archive.keys() == patterns.keys()
+        and all(re.fullmatch(pattern, str(archive[key])) for key, pattern in patterns.items())
+    )
 
 
 def _check_values(settings: Json) -> None:
@@ -80,6 +94,13 @@ def _check_values(settings: Json) -> None:
     for name, (low, high) in _RANGES.items():
         if not low <= settings[name] <= high:
             raise BadInputError(f"{PREFIX}{name} is {settings[name]}. Give a number from {low} to {high}.")
+    for name, archive in settings["spack_archives"].items():
+        if name not in ("spack", "packages") or not _is_archive(archive):
+            raise BadInputError(
+                f"{PREFIX}spack_archives: under spack or packages, give a url and a sha256 of 64 digits."
+            )
+    if not re.fullmatch(r"[\w +~=,.@:%-]*", settings["spack_variants"], re.ASCII):
+        raise BadInputError(f"{PREFIX}spack_variants takes variants, such as +wheel ~mpi.")
     for name in ("dnf_repositories", "dnf_gpg_keys"):
         if not all(re.fullmatch(r"(https?|ftp|file)://\S+", url) for url in settings[name]):
             raise BadInputError(f"{PREFIX}{name} takes URLs, such as file:///media/dvd/BaseOS.")

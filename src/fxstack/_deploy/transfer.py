@@ -6,7 +6,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fxstack._artifacts import Artifact
+from fxstack._artifacts import Artifact, Store
 from fxstack._deploy.context import Context
 from fxstack._download import Downloader
 from fxstack._errors import FxstackError
@@ -29,14 +29,15 @@ def download(context: Context, packages: list[Package]) -> None:
         list(pool.map(fetch, packages))
 
 
-def ship(context: Context, artifacts: list[Artifact]) -> None:
+def ship(context: Context, artifacts: list[Artifact], store: Store | None = None) -> None:
+    store = store or context.cache
     sender = int(context.connection.run("id -u", None, become=False)[1].split()[-1])
     wanted = context.call("shipping.expect", artifacts=[a.record() for a in artifacts], sender_uid=sender)
     if not wanted["lacking"]:
         return
     try:
         for artifact in map(Artifact.of, wanted["lacking"]):
-            context.connection.put(context.cache.path(artifact), f"{wanted['folder']}/{artifact.sha256}")
+            context.connection.put(store.path(artifact), f"{wanted['folder']}/{artifact.sha256}")
     except FxstackError as error:
         context.call("shipping.receive", folder=wanted["folder"], artifacts=[])
         raise FxstackError(f"Cannot copy to {context.prefix.root}. Is its disk full? {error}") from None
@@ -48,16 +49,25 @@ def build(context: Context, step: str, key: str, recipe: Json, inputs: list[Arti
     record = context.call("shipping.built", key=key)
     if not record:
         ship(context, inputs)
-        by_memory = context.facts["memory_available"] // (_GIB_PER_JOB << 30)
-        jobs = context.settings["build_jobs"] or max(1, min(context.facts["cpus"], by_memory))
         build_dir = context.facts["paths"]["build"]["real"]
-        record = context.call(step, key=key, recipe=recipe, build_dir=build_dir, jobs=jobs)
+        record = context.call(step, key=key, recipe=recipe, build_dir=build_dir, jobs=build_jobs(context))
     artifact = Artifact.of(record)
-    context.cache.root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=context.cache.root) as folder:
-        context.connection.get(str(context.prefix.store.path(artifact)), Path(folder, "built"))
-        context.cache.add(artifact, Path(folder, "built"), context.host)
+    bring(context, context.prefix.store.path(artifact), artifact, context.cache)
     context.cache.remember(key, artifact)
+
+
+def build_jobs(context: Context) -> int:
+    by_memory = context.facts["memory_available"] // (_GIB_PER_JOB << 30)
+    return int(context.settings["build_jobs"] or max(1, min(context.facts["cpus"], by_memory)))
+
+
+def bring(context: Context, on_node: Path, artifact: Artifact, store: Store) -> None:
+    if store.has(artifact):
+        return
+    store.root.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=store.root) as folder:
+        context.connection.get(str(on_node), Path(folder, "built"))
+        store.add(artifact, Path(folder, "built"), context.host)
 
 
 def built(context: Context, key: str) -> Artifact:

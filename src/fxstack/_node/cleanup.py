@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 from typing import List
 
-from fxstack._files import children, delete, is_within, read_record
-from fxstack._node import activation_files, releases
+from fxstack._artifacts import Store
+from fxstack._files import children, delete, is_within, read_record, write_record
+from fxstack._node import activation_files, releases, spack_files, spack_session
 from fxstack._node.prefix import Prefix
 
 
@@ -23,7 +24,60 @@ def prune(prefix: Prefix, min_age_days: float, check: bool) -> List[str]:
         in_use = {package["sha256"] for manifest in kept for package in manifest.get("packages", [])}
         for sha256 in {p["sha256"] for manifest in manifests for p in manifest.get("packages", [])} - in_use:
             delete(prefix.state / "artifacts" / sha256)
+    _prune_spack(prefix, [path.name for path in old])
     return [path.name for path in old]
+
+
+def _prune_spack(prefix: Prefix, pruned: List[str]) -> None:
+    """Uninstall the packages that only these builds needed. An unfinished build keeps its own."""
+    builds = children(prefix.spack / "builds")
+    doomed = [folder for folder in builds if folder.name in pruned]
+    if not doomed:
+        return
+    kept = [
+        lock.parent
+        for folder in builds
+        if folder not in doomed
+        for lock in folder.glob("stacks/*/spack.lock")
+    ]
+    with spack_session.start(prefix, doomed[0].name, "", "spack-prune", "Pruning Spack's store") as session:
+        if kept:
+            session.spack("gc", "--yes-to-all", *(f"--except-environment={folder}" for folder in kept))
+        else:
+            delete(session.layout.store)
+        for folder in doomed:
+            delete(folder)
+
+
+def start_generation(prefix: Prefix, since: int) -> None:
+    with prefix.lock("generation"):
+        write_record(prefix.generation, {"since": since})
+
+
+def clean(prefix: Prefix, check: bool) -> int:
+    """No release needs a download, or Spack's binary cache, once it is installed."""
+    if check or not (prefix.state / "ledger").is_dir():
+        return delete_downloads(prefix.store, check=True) if check else 0
+    with spack_files.lock(prefix), prefix.lock(f"install-{prefix.arch}"):
+        layout = spack_files.Layout(prefix, "")
+        return delete_downloads(prefix.store, check) + _delete([layout.sources, layout.cache], check)
+
+
+def delete_downloads(store: Store, check: bool) -> int:
+    """Returns the bytes freed. What was compiled stays."""
+    records = [
+        file for file in children(store.root / "built") if file.name.startswith(("horovod-", "python-"))
+    ]
+    compiled = {read_record(file).get("sha256") for file in records}
+    downloads = [folder for folder in children(store.root / "artifacts") if folder.name not in compiled]
+    return _delete([*downloads, store.root / "partial"], check)
+
+
+def _delete(folders: List[Path], check: bool) -> int:
+    size = sum(file.lstat().st_size for folder in folders for file in folder.rglob("*") if not file.is_dir())
+    for folder in [] if check else folders:
+        delete(folder)
+    return size
 
 
 def _old_releases(prefix: Prefix, min_age_days: float) -> List[Path]:
@@ -58,6 +112,7 @@ def remove(prefix: Prefix, check: bool) -> List[str]:
         for path in doomed:
             prefix.discard(path)
         delete(prefix.history)
+        delete(prefix.generation)
     if prefix.state in doomed:  # outside the locks: NFS cannot delete a folder with open files
         delete(prefix.state)
     for folder in folders:

@@ -23,6 +23,8 @@ class Prefix:
         self.releases = root / arch / "releases"
         self.current = root / arch / "current"
         self.pythons = root / arch / "python"
+        self.spack = root / arch / "spack"
+        self.generation = self.state / f"generation-{arch}.json"
         self.modulefile = root / "modulefiles" / "fxstack"
         self.data = root / "share" / "fxstack" / "data"
 

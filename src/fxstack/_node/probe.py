@@ -9,10 +9,10 @@ import shutil
 import socket
 import time
 from pathlib import Path
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 from fxstack._files import Json, is_within
-from fxstack._node import releases, toolchain
+from fxstack._node import releases, spack_probe, toolchain
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, output_of, search_path
 
@@ -33,7 +33,7 @@ def facts(
     user = _job_user(job_user, mounts)
     folders = {"prefix": str(prefix.root), "build": build_dir, "temp": os.environ.get("TMPDIR") or "/tmp"}  # noqa: S108
     memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
-    return {
+    found: Json = {
         "hostname": socket.gethostname(),
         "arch": prefix.arch,
         "os": parse_os_release(_read("/etc/os-release")),
@@ -62,6 +62,12 @@ def facts(
         "install": releases.status(prefix),
         "time": time.time(),
     }
+    if spack is not None:
+        found["spack"] = spack_probe.facts(spack, found)
+        found["spack"]["locks"] = not lacks_locks(found["paths"]["prefix"]["real"], mounts)
+        if found["spack"]["fujitsu"] and not mpi_root:
+            found["mpis"][:0] = toolchain.mpis(found["spack"]["fujitsu"]["folder"])
+    return found
 
 
 def _read(path: str) -> str:
@@ -88,13 +94,25 @@ def is_a64fx(cpuinfo: str) -> bool:
 
 
 def mount_of(path: str, mounts: str) -> Json:
-    """The file system that holds `path`: the deepest mount point, and of equal ones the last."""
-    found, depth = {"fs": "unknown", "noexec": False}, -1
+    kind, options = _mount(path, mounts)
+    return {"fs": kind, "noexec": "noexec" in options}
+
+
+def lacks_locks(path: str, mounts: str) -> bool:
+    """Such a mount refuses locks, or grants them without telling other nodes."""
+    kind, options = _mount(path, mounts)
+    return "flock" not in options if kind == "lustre" else bool({"nolock", "noflock"} & set(options))
+
+
+def _mount(path: str, mounts: str) -> Tuple[str, List[str]]:
+    """Kind and options of what holds `path`: the deepest mount point, and of equal ones the last."""
+    found: Tuple[str, List[str]] = ("unknown", [])
+    depth = -1
     for line in mounts.splitlines():
         _, escaped, kind, options = line.split(" ")[:4]
         point = re.sub(r"\\([0-7]{3})", lambda digits: chr(int(digits.group(1), 8)), escaped)
         if point.startswith("/") and is_within(path, point) and len(point) >= depth:
-            found, depth = {"fs": kind, "noexec": "noexec" in options.split(",")}, len(point)
+            found, depth = (kind, options.split(",")), len(point)
     return found
 
 

@@ -34,6 +34,7 @@ def status(prefix: Prefix) -> Json:
             "training": None,
             "releases": [],
             "pythons": [],
+            "generation": 0,
         }
     return {
         "current": active,
@@ -42,6 +43,7 @@ def status(prefix: Prefix) -> Json:
         "training": past["training"],
         "releases": [path.name for path in complete if not (path / _REJECTED).exists()],
         "pythons": pythons,
+        "generation": read_record(prefix.generation).get("since", 0),
     }
 
 

@@ -81,6 +81,7 @@ def configuration(
     gmake: Optional[Json],
     fujitsu: Optional[Json],
     module: str,
+    variants: str,
 ) -> Json:
     """The `packages` section."""
     externals: Dict[str, List[Json]] = {
@@ -89,6 +90,8 @@ def configuration(
         "gmake": [_external(f"gmake@{gmake['version']}", _prefix_of(gmake["path"]))] if gmake else [],
     }
     packages: Json = {"all": {"require": [f"target={target}"]}}
+    if variants.strip():
+        packages["fxstack"] = {"require": [variants.strip()]}
     if fujitsu:
         externals.update(_fujitsu(fujitsu["folder"], fujitsu["version"], module))
         packages.update({name: {"require": ["fujitsu-ssl2"]} for name in ("blas", "lapack")})

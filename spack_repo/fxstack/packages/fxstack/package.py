@@ -15,7 +15,7 @@ from spack_repo.fxstack.build_systems.directives import (
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import stacks
 
-from spack.package import Executable, SkipTest, depends_on, license, variant
+from spack.package import Executable, SkipTest, depends_on, license, requires, variant
 
 _VENDOR = [stack for stack in stacks.every() if stack.sdist("numpy")]
 
@@ -39,6 +39,16 @@ class Fxstack(StackPythonPackage):
     stack_depends_on("fx-horovod", type="run")
     for _choice in ("+mpi", "~mpi", "+wheel", "~wheel", "%fj", "%gcc", "%llvm"):
         depends_on(f"fx-horovod {_choice}", when=_choice, type="run")
+    for _stack in _VENDOR:
+        requires(
+            "%fj",
+            when=f"{_stack.when} ~wheel",
+            msg=f"{_stack.name} is built by fcc. On an A64FX node, in a job if need be, run "
+            "`stacks/configure fx700|fx1000|fugaku --compiler-dir DIR`; or use site.yml",
+        )
+        stack_depends_on("fx-samples", only=[_stack], type="run")
+        for _choice in ("+wheel", "~wheel", "%fj"):
+            depends_on(f"fx-samples {_choice}", when=f"{_stack.when} {_choice}", type="run")
 
     import_modules = ()
 

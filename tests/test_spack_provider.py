@@ -1,0 +1,227 @@
+"""The spack provider's planning, checks, downloads and upkeep. molecule/spack runs it for real."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+import pytest
+from support import (
+    ARCH,
+    FUJITSU_MPI,
+    GCC_12,
+    GIB,
+    PYTHON_311,
+    REPO,
+    Play,
+    Server,
+    artifact_of,
+    call,
+    edit,
+    facts,
+    probed,
+    resolved,
+    stock,
+    write,
+)
+
+from fxstack import _checks, _stack
+from fxstack._artifacts import Store
+from fxstack._checks.model import Needs
+from fxstack._deploy import platforms, settings, spack_downloads, spack_inputs
+from fxstack._errors import BadInputError, FxstackError
+from fxstack._files import Json
+from fxstack._node import cleanup, releases, spack_build
+from fxstack._node.prefix import Prefix
+
+FCC = {"folder": FUJITSU_MPI["root"], "version": "4.10.0"}
+READY = {
+    "fujitsu": None,
+    "compiler_problem": "",
+    "root": "",
+    "version": None,
+    "packages_root": "",
+    "packages_api": None,
+    "python_tag": "cp36",
+    "pythons": [PYTHON_311],
+    "compilers": [{**GCC_12, "fortran": ""}],
+    "make": None,
+    "lacking_tools": [],
+    "compiles_tensorflow": True,
+    "locks": True,
+}
+
+
+def node(spack: Json | None = None, **changes: object) -> Json:
+    return {**facts(**changes), "spack": {**READY, **(spack or {})}}
+
+
+def choices(**variables: object) -> Json | None:
+    return settings.spack_choices(resolved(provider="spack", **variables))
+
+
+def plan(found: Json, stack: object = _stack.SHIPPED / "tf2.20", **variables: object) -> Json:
+    return platforms.plan({"cn1": probed(found, spack=choices(**variables), stack=str(stack))})
+
+
+def test_the_probe_reports_an_adopted_spack_and_a_wrong_compiler_folder(
+    prefix: Prefix, tmp_path: Path
+) -> None:
+    write(tmp_path / "spack/lib/spack/spack/__init__.py", '__version__ = "0.23.1"\n')
+    wanted = choices(spack_root=str(tmp_path / "spack"), spack_site="fx700", spack_compiler_dir="/nowhere")
+    found = call(prefix, "probe.facts", spack=wanted)["spack"]
+    assert found.keys() == READY.keys()
+    assert found["version"] == "0.23.1"
+    assert "/nowhere does not exist" in found["compiler_problem"]
+    assert not prefix.root.exists()
+
+
+@pytest.mark.parametrize(
+    ("check", "found", "words"),
+    [
+        ("fcc", node({"compiler_problem": "/x has no bin/fcc."}), "/x has no bin/fcc"),
+        ("fcc", node({"fujitsu": FCC}, arch="x86_64", a64fx=False), "fxstack_executor"),
+        ("spack", node({"root": "/s", "version": "1.0.2"}), "This is Spack 1.0.2"),
+        ("spack", node({"root": "/s", "version": ""}), "holds no Spack"),
+        ("spack", node({"packages_root": "/p", "packages_api": "v2.5"}), "/p is not"),
+        ("tools", node({"lacking_tools": ["gpg"]}), "needs gpg"),
+        ("locks", node({"locks": False}), "without locks"),
+        ("noexec", node(paths__build__noexec=True), "mounted noexec"),
+        ("spack-path", node(paths__prefix__path="/opt/fx stack"), "plain path"),
+        ("spack-path", node(paths__prefix__path="/" + "x" * 110), "at most 107"),
+        ("disk", node(paths__build__free=10 * GIB), "needs 20"),
+    ],
+)
+def test_each_problem_is_named_before_a_build(check: str, found: Json, words: str) -> None:
+    needs = Needs(**_stack.find("tf2.2").requirements(), builds=True, installs=True)
+    assert _checks.review(node(), needs) == []
+    (finding,) = _checks.review(found, needs)
+    assert (finding.level, finding.id) == ("error", check)
+    assert words in finding.finding + finding.fix
+
+
+def test_a_build_is_named_by_its_inputs_and_not_by_its_prefix(stack_folder: Path) -> None:
+    first = plan(node(), stack_folder)["release"]
+    write(stack_folder / "spack.lock", "left by spack install")
+    assert plan(node(paths__prefix__path="/elsewhere"), stack_folder)["release"] == first
+    others = [
+        plan(node(), stack_folder, spack_variants="+wheel"),
+        plan(node({"fujitsu": FCC}), stack_folder),
+        plan(node(mpis=[FUJITSU_MPI]), stack_folder),
+        plan(node(install={**facts()["install"], "generation": 5}), stack_folder),
+    ]
+    edit(stack_folder / "patches/horovod-keras-2.patch", "---", "A remark.\n---")
+    assert len({first, plan(node(), stack_folder)["release"], *(other["release"] for other in others)}) == 6
+
+
+def test_without_mpi_the_build_has_gloo_alone() -> None:
+    assert plan(node(mpis=[]), spack_variants="+wheel")["spack_site"]["fxstack"] == {
+        "require": ["+wheel ~mpi"]
+    }
+
+
+def test_tf2_2_on_a64fx_is_for_spack_alone() -> None:
+    vendor = _stack.SHIPPED / "tf2.2"
+    assert plan(node({"fujitsu": FCC}), vendor)["conflicts"] == []
+    by_wheels = platforms.plan({"cn1": probed(facts(), stack=str(vendor))})
+    assert "Set fxstack_provider: spack" in by_wheels["conflicts"][0]
+
+
+def test_a_stack_without_an_environment_is_named(stack_folder: Path) -> None:
+    (stack_folder / "spack.yaml").unlink()
+    assert "has no spack.yaml" in plan(node(), stack_folder)["conflicts"][0]
+
+
+@pytest.mark.parametrize("tag", ["cp36", "cp39", "cp310", "cp311", "cp312", "cp313"])
+@pytest.mark.parametrize("arch", _stack.ARCHITECTURES)
+def test_the_solver_is_locked_for_each_systems_python(tag: str, arch: str) -> None:
+    assert sorted(wheel["name"] for wheel in spack_inputs.solver(tag, arch)) == [
+        "cffi",
+        "clingo",
+        "pycparser",
+    ]
+
+
+def test_all_that_spack_imports_parses_as_python_3_6() -> None:
+    for file in REPO.glob("spack_repo/**/*.py"):
+        ast.parse(file.read_text(), file, feature_version=(3, 6))
+        assert "__future__" not in file.read_text(), file
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"spack_archives": {"spak": {"url": "file:///a.tar", "sha256": "0" * 64}}},
+        {"spack_archives": {"spack": {"url": "file:///a.tar"}}},
+        {"spack_variants": "+wheel; reboot"},
+        {"spack_compiler_dir": "tcsds"},
+    ],
+)
+def test_a_malformed_setting_is_named(variables: Json) -> None:
+    with pytest.raises(BadInputError, match=f"fxstack_{next(iter(variables))}"):
+        resolved(**variables)
+
+
+def test_an_archives_url_stays_on_the_controller() -> None:
+    archives = {"spack": {"url": "https://me:secret@127.0.0.1/spack.tar", "sha256": "0" * 64}}
+    assert "secret" not in str(choices(spack_archives=archives))
+
+
+def test_sources_come_by_hash_from_the_first_address_that_has_them(server: Server, tmp_path: Path) -> None:
+    context = Play({"cn1": facts()}, cache_dir=str(tmp_path)).on("cn1")
+    wanted = artifact_of("a.tar.gz", b"right")
+    server.routes.update({"/1/a.tar.gz": b"wrong", "/2/a.tar.gz": b"right"})
+    entry = {"package": "a", "path": "p", "sha256": wanted.sha256, "urls": [f"{server.url}/1/a.tar.gz"]}
+    with pytest.raises(FxstackError, match="No address gave the source of a"):
+        spack_downloads.sources(context, [entry])
+    entry["urls"].append(f"{server.url}/2/a.tar.gz")
+    assert spack_downloads.sources(context, [entry]) == {"p": wanted}
+    for unpinned in ({**entry, "sha256": None}, {"package": "a", "git": server.url, "commit": None}):
+        with pytest.raises(FxstackError, match="no SHA-256 or full commit"):
+            spack_downloads.sources(context, [unpinned])
+
+
+def test_the_role_records_what_a_stack_lacks_and_leaves_the_stack_alone(
+    server: Server, stack_folder: Path, tmp_path: Path
+) -> None:
+    for file in stack_folder.glob("sources/*"):
+        file.unlink()
+    server.routes["/a.tar.gz"] = b"source"
+    text = f'{{"format": 1, "version": "1", "url": "{server.url}/a.tar.gz", "sha256": null}}'
+    file = write(stack_folder / "sources/a.json", text)
+    context = Play({"cn1": facts()}, cache_dir=str(tmp_path / "cache"), stack=str(stack_folder)).on("cn1")
+    spack_downloads.record_sources(context)
+    assert (
+        artifact_of("", b"source").sha256
+        in spack_downloads.recorded_sources(context)["stacks/mine/sources/a.json"]
+    )
+    assert file.read_text() == text
+
+
+def test_a_later_job_skips_what_an_earlier_one_built(
+    prefix: Prefix, tmp_path: Path, capsys: pytest.CaptureFixture[str]
+) -> None:
+    write(tmp_path / "done/.spack/install_times.json")
+    spack_build.build(
+        prefix, "key", str(tmp_path), [{"prefix": str(tmp_path / "done"), "label": "Building"}], 1
+    )
+    assert capsys.readouterr().out == ""
+
+
+def test_a_new_generation_renames_every_build(prefix: Prefix) -> None:
+    def ids() -> list[str]:
+        found = platforms.plan({"cn1": probed(facts(arch=ARCH, pythons=[], install=releases.status(prefix)))})
+        return [found["release"], found["horovod_key"], found["python"]["built"]]
+
+    before = ids()
+    cleanup.start_generation(prefix, 1)
+    assert not set(before) & set(ids())
+
+
+def test_cleaning_deletes_downloads_and_keeps_what_was_compiled(store: Store) -> None:
+    download, compiled = stock(store, "a.whl", b"12345"), stock(store, "horovod.whl", b"compiled")
+    store.remember("horovod-abc", compiled)
+    assert cleanup.delete_downloads(store, check=True) == 5
+    assert store.has(download)
+    assert [cleanup.delete_downloads(store, check=False) for _ in range(2)] == [5, 0]
+    assert (store.has(download), store.recall("horovod-abc")) == (False, compiled)
