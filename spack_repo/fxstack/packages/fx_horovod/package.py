@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any, List, Optional
 
 from fxstack._files import Json, sha256_of
-from fxstack._node import horovod
+from fxstack._node import horovod as shared
 from fxstack._node.toolchain import describe_mpi
 from spack_repo.fxstack.build_systems.directives import (
     locked_version,
@@ -11,9 +11,17 @@ from spack_repo.fxstack.build_systems.directives import (
     stack_depends_on,
 )
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
-from spack_repo.fxstack.logic import edits, stacks
+from spack_repo.fxstack.logic import edits, horovod, stacks
 
 from spack.package import InstallError, conflicts, depends_on, license, requires, variant
+
+# Spack's fujitsu-mpi reads these from each dependent, though only one with Fortran is given them.
+spack_fc = spack_f77 = ""
+
+_COMPILED = {
+    **{name: f"fx-{name}" for name in ("grpcio", "h5py", "numpy", "scipy")},
+    **dict.fromkeys(("psutil", "pyyaml"), "fx-sdists"),
+}
 
 
 class FxHorovod(StackPythonPackage):
@@ -35,8 +43,19 @@ class FxHorovod(StackPythonPackage):
     stack_depends_on("fx-build-wheels", type="build")
     stack_depends_on("fx-wheels", type=("build", "run"))
     stack_depends_on("fx-tensorflow-wheel", when="+wheel", type=("build", "run"))
-    # TF: stack_depends_on("fx-tensorflow", when="~wheel", type=("build", "run"))
+    stack_depends_on("fx-tensorflow", when="~wheel", type=("build", "run"))
+    for _compiler in ("%fj", "%gcc", "%llvm"):  # the extension takes TensorFlow's C++ objects
+        depends_on(f"fx-tensorflow {_compiler}", when=f"~wheel {_compiler}", type=("build", "run"))
 
+    # setup.py imports TensorFlow, and would download its own requirements if they were missing.
+    for _stack in stacks.every():
+        for _name in filter(_stack.sdist, _COMPILED):
+            _recipe = _COMPILED[_name]
+            stack_depends_on(_recipe, only=[_stack], type=("build", "run"))
+            if _name != "grpcio":  # always GCC's
+                depends_on(f"{_recipe} %fj", when=f"{_stack.when} %fj", type=("build", "run"))
+
+    conflicts("~mpi %fj", msg="with fcc, Horovod has no Gloo, as in the vendor's build. Use +mpi")
     requires(
         "^[virtuals=mpi] openmpi",
         "^[virtuals=mpi] fujitsu-mpi",
@@ -52,6 +71,7 @@ class FxHorovod(StackPythonPackage):
             msg=f"{_stack.name} needs GCC {_oldest} or later; on EL8, a gcc-toolset",
         )
 
+    fcc_options = horovod.FCC_OPTIONS
     gib_per_job = 2
     import_modules = ("horovod.tensorflow.keras",)
 
@@ -61,7 +81,8 @@ class FxHorovod(StackPythonPackage):
         return [self.stack.folder / name for name in names]
 
     def inputs(self) -> List[object]:
-        return [*super().inputs(), list(map(sha256_of, self.stack_patches))]
+        files = [*self.stack_patches, Path(shared.__file__)]
+        return [*super().inputs(), list(map(sha256_of, files))]
 
     def site_mpi(self) -> Optional[Json]:
         if self.spec.satisfies("~mpi"):
@@ -78,15 +99,14 @@ class FxHorovod(StackPythonPackage):
     def install(self, spec: Any, prefix: Any) -> None:
         self.prepare_compiler()
         source, work, mpi = Path(self.stage.source_path), Path(self.stage.path), self.site_mpi()
-        if mpi:
-            (source / "cmake/Modules/FindMPI.cmake").write_text(horovod.find_mpi(mpi))
-        (work / "settings.cmake").write_text(horovod._CMAKE_SETTINGS)
         compiler = {"cc": os.environ["CC"], "cxx": os.environ["CXX"]}
-        os.environ.update(horovod.build_environment(work, compiler, mpi, self.jobs))
+        gloo = not spec.satisfies("%fj")
+        os.environ.update(horovod.prepare(source, work, compiler, mpi, self.jobs, gloo))
         self.pip_install(".")
 
     def test_allreduce(self) -> None:
         """Sum a tensor on one rank"""
-        code = "import horovod.tensorflow as h; h.init(); print(int(h.allreduce(7.0, name='x')))"
+        code = "import tensorflow as tf, horovod.tensorflow as h; h.init(); "
+        code += "print(int(h.allreduce(tf.constant(7.0))))"
         if self.run_python(code).split()[-1] != "7":
             raise RuntimeError("The allreduce gave a wrong sum")
