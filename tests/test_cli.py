@@ -46,7 +46,7 @@ def test_help_imports_nothing_beyond_the_standard_library() -> None:
         "from fxstack.cli import main; main(['--help'])"
     )
     text, _, modules = output(sys.executable, "-c", code).rpartition("\n")
-    assert all(command in text for command in ("run", "sample", "doctor", "lock"))
+    assert all(command in text for command in ("run", "sample", "doctor", "lock", "pin", "import-env"))
     assert {name.partition(".")[0] for name in modules.split()} - sys.stdlib_module_names == {"fxstack"}
 
 

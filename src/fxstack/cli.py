@@ -52,10 +52,14 @@ def _parser() -> argparse.ArgumentParser:
         reporting.add_argument("--json", action="store_true", help="print the result as JSON")
 
     lock = commands.add_parser("lock", help="rewrite a stack's locks")
-    lock.add_argument(
-        "stack", metavar="STACK", help="a shipped stack's name, or the path of a stack's folder"
-    )
     lock.set_defaults(handler=_lock)
+    summary = "record the checksums and commits that a stack's sources still lack"
+    pin = commands.add_parser("pin", help=summary, description=f"{summary}; needs a network")
+    pin.set_defaults(handler=_pin)
+    for writing in (lock, pin):
+        writing.add_argument(
+            "stack", metavar="STACK", help="a shipped stack's name, or the path of a stack's folder"
+        )
 
     import_env = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
     import_env.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
@@ -140,6 +144,12 @@ def _lock(options: argparse.Namespace) -> int:
         state = "written" if _lock.write(stack, arch, lock, provider) else "unchanged"
         print(f"{_lock.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
     return 0
+
+
+def _pin(options: argparse.Namespace) -> int:
+    from fxstack import _pins, _stack
+
+    return _pins.main(_stack.find(options.stack))
 
 
 def _import_env(options: argparse.Namespace) -> int:
