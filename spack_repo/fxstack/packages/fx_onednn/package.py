@@ -28,6 +28,7 @@ class FxOnednn(StackPackage, Package):
     """oneDNN with kernels for SVE-512: Fujitsu's fork, or the release that TensorFlow pins."""
 
     homepage = "https://uxlfoundation.github.io/oneDNN"
+    git = "https://github.com/fujitsu/oneDNN.git"  # Spack wants one, but uses the stack's
 
     license("Apache-2.0")
 

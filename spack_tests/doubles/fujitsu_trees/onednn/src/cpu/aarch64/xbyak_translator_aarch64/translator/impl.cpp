@@ -1,0 +1,3 @@
+#include <xed.h>
+
+int translate() { return xed_decode() + 20; }
