@@ -17,6 +17,7 @@ class FxPyonmttok(SdistPackage):
     """OpenNMT's tokenizer and its Python binding, which has no sdist."""
 
     homepage = "https://github.com/OpenNMT/Tokenizer"
+    git = f"{homepage}.git"  # Spack wants one here, though it takes the version's
 
     license("MIT")
 

@@ -1,0 +1,174 @@
+"""tf2.2's compiled Python packages and its samples, built through %fj with the fcc double at -O0.
+
+FXSTACK_SPACK_TEST_STORE names a store to keep, so that a second run compiles only what changed.
+Debian's SentencePiece library, and the trees in sample_trees.py, stand in for what GitHub has.
+"""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import debian
+import debian_site
+import pytest
+import sample_trees
+from doubles import fujitsu
+from harness import CACHE, REPO, Spack
+
+COMPILED = ("numpy", "scipy", "h5py", "grpcio", "sdists", "sample-sdists", "sentencepiece")
+PROTOC = "3.12.4"  # the vendor's; Debian's writes code that is too new for the stack's protobuf
+_DIGESTS = """
+import json, spack.repo
+repo, found = spack.repo.PATH.get_repo("fxstack"), {}
+for name in repo.all_package_names():
+    recipe = repo.get_pkg_class(name)
+    found[name] = [options.get("sha256") for options in recipe.versions.values()]
+    found[name] += [each.fetcher.source_id() for group in recipe.resources.values() for each in group]
+print(json.dumps(found))
+"""
+
+
+def test_each_locked_sdist_is_the_source_of_exactly_one_recipe(spack, tmp_path):
+    (tmp_path / "digests.py").write_text(_DIGESTS)
+    digests = json.loads(spack("python", tmp_path / "digests.py"))
+    locks = [json.loads(file.read_text()) for file in REPO.glob("stacks/tf2.2/spack-lock.*.json")]
+    sdists = [entry for lock in locks for entry in lock["packages"] if entry["use"] == "source"]
+    assert len(locks) == 2 and sdists
+    for entry in sdists:
+        recipes = [name for name in digests if entry["sha256"] in digests[name]]
+        assert len(recipes) == 1, f"{entry['file']} is built by {recipes}"
+
+
+class Built:
+    def __init__(self, spack: Spack):
+        self.spack, self.environment = spack, spack.folder / "environment"
+        self.compiler = spack.store / ".fujitsu"  # its path is in the hashes
+
+    def __call__(self, *arguments) -> str:
+        return self.spack("--env", self.environment, *arguments)
+
+    def offline(self, *arguments) -> None:
+        command = [f"{os.environ['SPACK_ROOT']}/bin/spack", "--env", self.environment, *arguments]
+        variables = {**os.environ, **self.spack.variables}
+        subprocess.run(["unshare", "--map-root-user", "--net", *command], env=variables, check=True)
+
+    def prefix(self, name: str) -> Path:
+        nodes = json.loads((self.environment / "spack.lock").read_text())["concrete_specs"]
+        (digest,) = (digest for digest, node in nodes.items() if node["name"] == name)
+        return next(self.spack.store.glob(f"*/{name}-*-{digest}"))
+
+    def run(self, package: str, *command, cwd: Path) -> str:
+        """As after `spack load`."""
+        script = self("load", "--sh", package) + '\nexec "$@"'
+        return subprocess.check_output(["sh", "-c", script, "sh", *command], cwd=cwd, text=True)
+
+
+def protobuf() -> dict:
+    prefix = CACHE / f"protobuf-{PROTOC}"
+    if not (prefix / "bin/protoc").exists():
+        debian.require("micromamba")
+        create = ["micromamba", "create", "--yes", "--quiet", "--channel=conda-forge", f"--prefix={prefix}"]
+        subprocess.run([*create, f"libprotobuf={PROTOC}"], check=True)
+    return {"spec": f"protobuf@{PROTOC}", "prefix": str(prefix)}
+
+
+def prepare(folder: Path) -> Built:
+    debian.require("git", "unshare")
+    if subprocess.run(["unshare", "--map-root-user", "--net", "true"]).returncode:
+        pytest.skip("needs network namespaces, to build with no network")
+    store = os.environ.get("FXSTACK_SPACK_TEST_STORE")
+    built = Built(Spack(folder, Path(store).resolve() if store else None))
+    spack = built.spack
+    debian_site.configure(spack, built.compiler, protobuf=protobuf())
+    library = debian.described(*debian.upstream_source("sentencepiece", "bookworm"))
+    debian.pin(spack.clone, "tf2.2", "sentencepiece", library)
+    for name in sample_trees.TREES:
+        source = json.loads((spack.clone / f"stacks/tf2.2/sources/{name}.json").read_text())
+        source.update(sample_trees.commit(name, spack.store / ".git-trees" / name))
+        debian.pin(spack.clone, "tf2.2", name, source)
+    roots = [f"fx-{name} stack=tf2.2 %fj" for name in ("h5py", "pyonmttok", "samples +wheel")]
+    settings = {"specs": [*roots, "fx-grpcio stack=tf2.2"], "view": False, "concretizer": {"unify": True}}
+    built.environment.mkdir(exist_ok=True)
+    (built.environment / "spack.yaml").write_text(json.dumps({"spack": settings}))
+    built("concretize", "--force")
+    return built
+
+
+@pytest.fixture(scope="module")
+def built(spack):
+    built = prepare(spack.folder)
+    built("fetch", "--missing")
+    built.offline("install")  # a setup.py that downloads anything fails here
+    return built
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize("name", [*COMPILED, "samples"])
+def test_stand_alone_tests_pass(built, name):
+    output = built("test", "run", f"fx-{name}")
+    assert re.search(r"\b1 passed of 1 spec", output), output
+
+
+@pytest.mark.builds
+def test_fcc_compiles_all_but_grpcio_and_the_fortran(built):
+    calls = [call for call in fujitsu.calls(built.compiler) if "-c" in call]
+    sources = {Path(word).name for call in calls for word in call}
+    # One from each sdist, in the order of COMPILED, then the tokenizer's.
+    assert sources >= {
+        *("multiarraymodule.c", "pypocketfft.cxx", "h5f.c", "_psutil_linux.c", "_yaml.c", "_wrappers.c"),
+        *("kiwisolver.cpp", "_imaging.c", "ft2font.cpp", "etree.c", "maskApi.c"),
+        *("sentencepiece_processor.cc", "sentencepiece_wrap.cxx", "Tokenizer.cc", "Python.cc"),
+    }
+    assert not sources & {"cygrpc.cpp", "dqagse.f"}
+    ours = [call for call in calls if any(word.endswith(("module.c", ".cxx", ".cpp")) for word in call)]
+    assert {tuple(call[1:3]) for call in ours} == {("-Nclang", "-Knolargepage")}
+    assert not any("-Kfast" in call for call in calls)
+
+
+@pytest.mark.builds
+def test_scipy_links_ssl2_and_numpy_links_no_blas(built):
+    def libraries(name):
+        config = next(built.prefix(f"fx-{name}").glob(f"lib/*/site-packages/{name}/__config__.py"))
+        settings = {"__file__": str(config)}
+        exec(config.read_text(), settings)
+        return [settings["get_info"](kind).get("libraries", [])[:1] for kind in ("blas_opt", "lapack_opt")]
+
+    assert libraries("scipy") == [["fjlapackex"], ["fjlapackex"]]  # on a64fx, fjlapackexsve
+    assert libraries("numpy") == [[], []]
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize("name", [*COMPILED, "pyonmttok"])
+def test_binaries_are_linked_for_64_kib_pages(built, name):
+    binaries = list(built.prefix(f"fx-{name}").rglob("*.so"))
+    headers = subprocess.check_output(["readelf", "--wide", "--segments", *binaries], text=True)
+    assert {line.split()[-1] for line in headers.splitlines() if line.startswith("  LOAD")} == {"0x10000"}
+
+
+@pytest.mark.builds
+def test_pillow_takes_no_library_that_the_recipe_does_not_declare(built):
+    modules = {file.name.split(".")[0] for file in built.prefix("fx-sample-sdists").glob("lib/*/*/PIL/*.so")}
+    assert modules == {"_imaging", "_imagingmath", "_imagingmorph", "_imagingtk"}
+
+
+@pytest.mark.builds
+def test_the_tokenizer_is_linked_with_sentencepieces_trainer(built, tmp_path):
+    (tmp_path / "corpus").write_text("the cat sat on the mat\n" * 20)
+    options = "--input=corpus --model_prefix=m --model_type=bpe --vocab_size=20"
+    code = f"import pyonmttok; print(pyonmttok.learn({options!r}, 'm.model'))"
+    assert built.run("fx-pyonmttok", "python", "-c", code, cwd=tmp_path) == "20\n"
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize(
+    ("command", "option", "tree"),
+    [
+        ("fxstack-resnet", "resnet_size", "resnet"),
+        ("fxstack-bert-pretraining", "input_files", "bert"),
+        ("fxstack-mask-rcnn", "pipeline_config_path", "mask-rcnn"),
+    ],
+)
+def test_each_sample_runs_from_its_own_tree(built, tmp_path, command, option, tree):
+    assert built.run("fx-samples", command, f"--{option}=a b", "$c", cwd=tmp_path) == f"{tree} a b $c\n"
