@@ -98,7 +98,8 @@ def command(output: Path, cache: Path, jobs: int, major: int) -> List[str]:
         *("--batch", "--nohome_rc", "--nosystem_rc", f"--output_user_root={output / 'root'}"),
         *("build", "--color=no", "--curses=no", "--verbose_failures", "--compilation_mode=opt"),
         *("--show_progress_rate_limit=30", f"--jobs={jobs}", f"--disk_cache={cache}"),
-        *(["--experimental_repository_disable_download"] if major >= 5 else []),
+        *(["--experimental_repository_disable_download"] if major >= 4 else []),
+        *(["--noenable_bzlmod"] if major >= 7 else []),  # it would ask a registry
     ]
 
 

@@ -121,7 +121,8 @@ class Context:
 
     def for_starlark(self) -> Struct:
         workspace, repository = self.workspace, self.repository
-        attributes = {name: kind.fields()["default"] for name, kind in repository.rule.attrs.items()}
+        attributes: dict[str, Any] = {"tags": [], "visibility": [], "repo_mapping": {}}  # every rule's
+        attributes.update({name: kind.fields()["default"] for name, kind in repository.rule.attrs.items()})
         for name, value in repository.given.items():
             if value is not None:
                 kind = repository.rule.attrs.get(name)

@@ -57,6 +57,21 @@ class Struct:
         return hash(str(self))
 
 
+class Depset(Struct):
+    kind = "depset"
+
+    def __init__(self, direct: Any = None, order: str = "default", transitive: Any = None) -> None:
+        self._items = [item for other in transitive or () for item in other._items] + list(direct or ())
+        self._items = list(dict.fromkeys(self._items))
+        super().__init__(to_list=lambda: list(self._items))
+
+    def __bool__(self) -> bool:
+        return bool(self._items)
+
+    def __str__(self) -> str:
+        return f"depset({shown(self._items)})"
+
+
 class Label(Struct):
     """`repository` is empty for the main one."""
 
@@ -204,6 +219,7 @@ BUILTINS: dict[str, Any] = {
     **{f.__name__: f for f in (abs, all, any, len, max, min, sorted)},
     **{f.__name__: f for f in (bool, dict, float, int, list, tuple)},
     **{f.__name__: _listed(f) for f in (enumerate, reversed, zip)},
+    "depset": lambda *arguments, **named: Depset(*arguments, **named),
     "dir": names_of,
     "fail": _fail,
     "getattr": _getattr,
