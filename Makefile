@@ -9,13 +9,14 @@ ANSIBLE_CORE ?= ansible-core
 JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
-SCENARIOS := default survey preflight proxy os_packages python mpi samples release venv modulefile training
-SLOW_SCENARIOS := faults gloo python_source
-SPACK_SCENARIOS := spack
+SCENARIOS := default survey preflight proxy os_packages python mpi samples release venv modulefile training slurm
+SLOW_SCENARIOS := faults gloo python_source pjm tf22
+SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint unit molecule test-slow test-emulated test-oldest lab-image docs
+.PHONY: setup demo test lint unit molecule test-slow test-spack test-spack-builds test-emulated test-oldest \
+	spack-builds lab-image docs
 
 setup: $(VENV)/.complete
 
@@ -35,7 +36,7 @@ test: lint unit molecule
 lint: setup
 	ruff check
 	ruff format --check
-	mypy src plugins/action
+	mypy src plugins/action spack_repo stacks/configure
 	cd molecule/lab && mypy --strict fxlab fxlab_testinfra.py lab
 	ansible-lint
 
@@ -47,6 +48,17 @@ molecule: lab-image
 
 test-slow: lab-image
 	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SLOW_SCENARIOS:%=molecule-%)
+
+# These two need SPACK_ROOT. With it, `make test` runs the first too.
+test-spack: setup
+	pytest spack_tests
+
+test-spack-builds: lab-image
+	@test -n "$(SPACK_ROOT)" || { echo "Set SPACK_ROOT: see docs/testing.md." >&2; exit 1; }
+	$(MAKE) --jobs=$(JOBS) --output-sync=target spack-builds $(SPACK_SCENARIOS:%=molecule-%)
+
+spack-builds: setup
+	pytest spack_tests -m builds
 
 test-emulated: setup
 	pytest emulation

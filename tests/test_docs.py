@@ -39,7 +39,7 @@ def test_every_check_is_in_the_troubleshooting_table():
 
 
 def test_make_runs_every_scenario():
-    listed = " ".join(re.findall(r"(?m)^(?:SLOW_)?SCENARIOS := (.*)", (ROOT / "Makefile").read_text()))
+    listed = " ".join(re.findall(r"(?m)^(?:SLOW_|SPACK_)?SCENARIOS := (.*)", (ROOT / "Makefile").read_text()))
     assert set(listed.split()) == {file.parent.name for file in ROOT.glob("molecule/*/molecule.yml")}
 
 

@@ -16,6 +16,39 @@ jobs:
       - uses: actions/checkout@v4
       - run: make lint unit
 
+  spack:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    env:
+      SPACK_ROOT: /opt/spack
+      SPACK_PACKAGES_ROOT: /opt/packages
+      FXSTACK_LAB_ENGINE: podman
+    steps:
+      - uses: actions/checkout@v4
+
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.8
+            3.12
+
+      - name: Install what the builds need
+        run: sudo apt-get update -qq && xargs sudo apt-get install -qq podman <spack_tests/debian-packages.txt
+
+      - name: Install the pinned Spack and its packages
+        run: |
+          for name in spack packages; do
+            read -r url sha256 < <(jq -r ".archives.$name | .url + \" \" + .sha256" spack_repo/spack.json)
+            curl --fail --silent --show-error --location --output archive.tar.gz "$url"
+            echo "$sha256  archive.tar.gz" | sha256sum --check
+            sudo mkdir "/opt/$name"
+            sudo tar --extract --no-same-owner --strip-components=1 --directory="/opt/$name" --file=archive.tar.gz
+            rm archive.tar.gz
+          done
+
+      - name: Concretize, audit, build, and deploy with the spack provider
+        run: sudo --preserve-env env "PATH=$PATH" HOME=/root make JOBS=1 test-spack test-spack-builds
+
   el8:
     name: ${{ matrix.image }} on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}

@@ -10,6 +10,12 @@ all:
     # An ordinary account on every node. It verifies and trains.
     fxstack_job_user: trainer
 
+    # To build the vendor's stack with fcc (docs/spack.md):
+    # fxstack_provider: spack
+    # fxstack_stack: tf2.2
+    # fxstack_spack_site: fx700
+    # fxstack_spack_compiler_dir: /opt/FJSVstclanga/cp-1.0.21.01
+
     # Both are off until you ask. Preflight says whether you need them.
     # fxstack_mpi_place_keys: true
     # fxstack_mpi_open_firewall: true
