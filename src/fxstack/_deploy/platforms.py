@@ -58,14 +58,10 @@ def plan(probes: dict[str, Json]) -> Json:
     return platform
 
 
-def _has_spack_lock(stack: _stack.Stack, arch: str) -> bool:
-    return arch in stack.platforms or (stack.folder / f"spack-lock.{arch}.json").is_file()
-
-
 def _wheel_misfit(stack: _stack.Stack, arch: str) -> str:
     if arch in stack.platforms:
         return ""
-    if _has_spack_lock(stack, arch):
+    if arch in stack.platforms_for("spack"):
         return f"{stack.name} has no wheels for {arch}. Set fxstack_provider: spack."
     return f"{stack.name} is not for {arch}. Take those hosts out."
 
@@ -73,7 +69,7 @@ def _wheel_misfit(stack: _stack.Stack, arch: str) -> str:
 def _spack_misfit(stack: _stack.Stack, facts: Json) -> str:
     if not (stack.folder / "spack.yaml").is_file():
         return f"{stack.folder} has no spack.yaml. Copy a shipped stack's, and put this stack's name in it."
-    if not _has_spack_lock(stack, facts["arch"]):
+    if facts["arch"] not in stack.platforms_for("spack"):
         return _wheel_misfit(stack, facts["arch"])
     if not spack_inputs.solver(facts["spack"]["python_tag"], facts["arch"]):
         return f"Spack's solver is not locked for the OS's Python ({facts['spack']['python_tag']})."

@@ -98,8 +98,8 @@ def configuration(
     if mpi and mpi["kind"] == "openmpi":
         externals["openmpi"] = [_external(f"openmpi@{mpi['version']}", mpi["root"])]
     elif mpi:
-        built_by = f"%fj@={fujitsu['version']}" if fujitsu else f"%gcc@={compilers[0]['version']}"
-        externals["fujitsu-mpi"] = [_external(f"fujitsu-mpi@{mpi['version']} {built_by}", mpi["root"])]
+        compiler = f"fj@={fujitsu['version']}" if fujitsu else f"gcc@={compilers[0]['version']}"
+        externals["fujitsu-mpi"] = [_built_by(compiler, f"fujitsu-mpi@{mpi['version']}", mpi["root"])]
     if mpi:
         packages["mpi"] = {"require": ["openmpi" if mpi["kind"] == "openmpi" else "fujitsu-mpi"]}
     for name, found in externals.items():
@@ -124,7 +124,15 @@ def _fujitsu(folder: str, version: str, module: str) -> Dict[str, List[Json]]:
     compiler = {**_external(f"fj@{version}", folder), "extra_attributes": attributes}
     if module:
         compiler["modules"] = [module]
-    return {"fj": [compiler], "fujitsu-ssl2": [_external(f"fujitsu-ssl2@{version} %fj@={version}", folder)]}
+    return {
+        "fj": [compiler],
+        "fujitsu-ssl2": [_built_by(f"fj@={version}", f"fujitsu-ssl2@{version}", folder)],
+    }
+
+
+def _built_by(compiler: str, spec: str, prefix: str) -> Json:
+    """These recipes require a compiler but depend on none, so `%fj` in the spec would not concretize."""
+    return {**_external(spec, prefix), "dependencies": [{"spec": compiler, "deptypes": "build"}]}
 
 
 def _external(spec: str, prefix: str) -> Json:

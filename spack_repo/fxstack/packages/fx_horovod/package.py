@@ -39,7 +39,8 @@ class FxHorovod(StackPythonPackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("gmake", type="build")
-    depends_on("mpi", when="+mpi")
+    # Not "link": Spack would look for mpi.h under the prefix, and EL8 keeps it elsewhere.
+    depends_on("mpi", when="+mpi", type=("build", "run"))
     stack_depends_on("fx-build-wheels", type="build")
     stack_depends_on("fx-wheels", type=("build", "run"))
     stack_depends_on("fx-tensorflow-wheel", when="+wheel", type=("build", "run"))

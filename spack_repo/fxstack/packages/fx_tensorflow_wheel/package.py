@@ -33,6 +33,9 @@ class FxTensorflowWheel(StackPythonPackage):
     stack_depends_on("fx-wheels", type=("build", "run"))
 
     for _stack in stacks.every():
+        if _stack.sdist("numpy"):
+            for _name in ("numpy", "scipy", "h5py", "grpcio", "sdists"):
+                stack_depends_on(f"fx-{_name}", only=[_stack], type=("build", "run"))
         for _arch in _stack.platforms:
             if (_stack.name, _arch) not in _WHEELS:
                 conflicts(
