@@ -36,6 +36,7 @@ class FxTensorflow(StackBazelPackage):
     """TensorFlow with oneDNN from source: Fujitsu's 2.2 by fcc, or upstream's by GCC or LLVM."""
 
     homepage = "https://www.tensorflow.org"
+    git = "https://github.com/tensorflow/tensorflow.git"  # Spack wants one, but uses the stack's
 
     license("Apache-2.0")
 

@@ -12,6 +12,7 @@ class FxTensorflowAddons(StackBazelPackage):
     """TensorFlow Addons with its CPU ops, which OpenNMT needs, for Fujitsu's TensorFlow."""
 
     homepage = "https://www.tensorflow.org/addons"
+    git = "https://github.com/tensorflow/addons.git"  # Spack wants one, but uses the stack's
 
     license("Apache-2.0")
 
