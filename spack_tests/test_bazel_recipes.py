@@ -23,7 +23,7 @@ from workspaces import BAZEL_7, GIT, HTTP, Site, commit, serve_git, tarball
 
 pytestmark = pytest.mark.builds
 
-FORK, ADDONS = "fx-tensorflow stack=tf2.2", "fx-tensorflow-addons stack=tf2.2"
+FORK, ADDONS = "fx-tensorflow stack=tf2.2", "fx-tensorflow-addons stack=tf2.2 target=a64fx"
 UPSTREAM = "fx-tensorflow stack=tf2.20 target=x86_64 %gcc"
 OP = {"op.c": "int op(void) { return 42; }", "linkopts": ""}
 PIP = {
@@ -45,8 +45,9 @@ def python_of(version: str) -> Path:
     return Path(found[0] or pytest.skip(f"needs python{version}"))
 
 
-def external(spec: str, prefix: Path) -> dict:
-    return {"spec": spec, "prefix": str(prefix)}
+def external(spec: str, prefix: Path, compiler: str = "") -> dict:
+    built_by = {"dependencies": [{"spec": compiler, "deptypes": "build", "virtuals": "c,cxx"}]}
+    return {"spec": spec, "prefix": str(prefix), **(built_by if compiler else {})}
 
 
 def declare_site(spack) -> None:
@@ -62,24 +63,34 @@ def declare_site(spack) -> None:
         write(folder / name / f"include/{library}.h")
         (folder / name / "lib").mkdir()
         output("gcc", "-shared", "-xc", "/dev/null", "-o", folder / name / f"lib/lib{library}.so")
-    by_fcc = f"target=a64fx %fj@={fujitsu.VERSION}"
     externals = {
         "bazel": [external(f"bazel@{v}", bazel.install(folder / f"bazel-{v}")) for v in ("2.0.0", "7.4.1")],
         "patchelf": [external("patchelf@0.17.2", folder / "patchelf")],
         "python": [
-            external(f"python@3.8.2 +ssl2 {by_fcc}", python_of("3.8").parents[1]),
-            external("python@3.11.7 target=x86_64", python_of("3.11").parents[1]),
+            external("python@3.8.2 +ssl2", python_of("3.8").parents[1], "fj"),
+            external("python@3.11.7", python_of("3.11").parents[1]),
         ],
-        "fujitsu-ssl2": [external(f"fujitsu-ssl2@{fujitsu.VERSION} {by_fcc}", compiler)],
+        "fujitsu-ssl2": [
+            {
+                **external(f"fujitsu-ssl2@{fujitsu.VERSION}", compiler),
+                "dependencies": [{"spec": "fj", "deptypes": "build"}],
+            }
+        ],
     }
     versions = {"numpy": "1.18.4", "scipy": "1.4.1", "h5py": "2.10.0", "grpcio": "1.29.0", "sdists": "1"}
     for name in ("onednn", "batchedblas"):
         versions[name] = json.loads((REPO / f"stacks/tf2.2/sources/{name}.json").read_text())["version"]
     for name, version in versions.items():
         (folder / name / "lib/python3.8/site-packages").mkdir(parents=True)
-        externals[f"fx-{name}"] = [external(f"fx-{name}@={version} stack=tf2.2 {by_fcc}", folder / name)]
+        externals[f"fx-{name}"] = [external(f"fx-{name}@={version} stack=tf2.2", folder / name, "fj")]
+    for name in ("grpcio", "scipy"):  # no external can meet a requirement for one language's compiler
+        recipe = spack.clone / f"spack_repo/fxstack/packages/fx_{name}/package.py"
+        recipe.write_text(re.sub(r"(?ms)^    requires\($.*?^    \)$", "", recipe.read_text()))
     packages.update({name: {"externals": found, "buildable": False} for name, found in externals.items()})
     spack.configure("packages", packages)
+    spack.configure(
+        "concretizer", {"reuse": False, "static_analysis": True, "targets": {"host_compatible": False}}
+    )
     for lock in spack.clone.glob("stacks/*/*lock.*.json"):
         record, kept = json.loads(lock.read_text()), ("pip", "setuptools", "wheel", "six", "tensorflow")
         record["packages"] = [p for p in record["packages"] if p["name"] in kept or p["use"] == "source"]
@@ -145,9 +156,10 @@ def pin(spack, server: Server) -> None:
 
 
 def environment(spack, name: str, spec: str) -> Path:
-    folder = write(
-        spack.folder / name / "spack.yaml", json.dumps({"spack": {"specs": [spec], "view": False}})
-    ).parent
+    """As stacks/configure does, it requires the spec's target of every package."""
+    packages = {"all": {"require": re.findall(r"target=\w+", spec)}}
+    manifest = {"spack": {"specs": [spec], "view": False, "packages": packages}}
+    folder = write(spack.folder / name / "spack.yaml", json.dumps(manifest)).parent
     spack("-e", folder, "concretize")
     return folder
 

@@ -15,7 +15,7 @@ from fxstack import _git, _pins
 from fxstack._artifacts import Artifact
 from fxstack._download import Downloader, file_name
 from fxstack._errors import BadInputError, FxstackError
-from spack_repo.fxstack.logic import bazel
+from spack_repo.fxstack.logic import bazel_build
 
 # A rule of the project's own behind a macro, a folder as a repository, and one that is generated.
 REPO_BZL = """
@@ -42,7 +42,7 @@ vendored = repository_rule(_inner, attrs = {"top": attr.label(default = "//:WORK
 def _settings(ctx):
     ctx.file("BUILD")
     machine = ctx.execute(["uname", "-m"]).stdout.strip()
-    ctx.template("host.bzl", Label("//:host.tpl"), {"%{machine}": machine})
+    ctx.template("host.bzl", Label("//:host.tpl"), {"%{machine}": machine}, False)
 
 settings = repository_rule(_settings)
 
@@ -287,19 +287,21 @@ deps()
         downloads = site.derive(files)
 
     tools = tmp_path / "lasting/bin"
-    script = bazel.compiler_script(compiler, False, {"SPACK_RPATH_DIRS": "/opt/site/lib"})
-    bazel.write_tools(tools, script, bazel.python_script(tool("python3"), ""))
+    script = bazel_build.compiler_script(compiler, False, {"SPACK_RPATH_DIRS": "/opt/site/lib"})
+    bazel_build.write_tools(tools, script, bazel_build.python_script(tool("python3"), ""))
     logs = []
     for job in ("first", "second"):
         source = tmp_path / job / "source"
         for name, text in files.items():
             write(source / name, text)
         stage_as_spack_does(downloads, site, source)
-        with bazel.output_folder(str(tmp_path / job), "sum", {}) as folder:
-            command = bazel.command(folder, tmp_path / "lasting/cache", 1, major)
+        with bazel_build.output_folder(str(tmp_path / job), "sum", {}) as folder:
+            command = bazel_build.command(folder, tmp_path / "lasting/cache", 1, major)
             command.remove("--nosystem_rc")  # Debian's bazel finds its own files by it
-            command += [*bazel.serve(downloads, source), "--spawn_strategy=local", "//:sum"]
-            done = run(program, *command, cwd=source, env=bazel.environment(tools, [], folder, os.environ))
+            command += [*bazel_build.serve(downloads, source), "--spawn_strategy=local", "//:sum"]
+            done = run(
+                program, *command, cwd=source, env=bazel_build.environment(tools, [], folder, os.environ)
+            )
             assert done.returncode == 0, done.stderr
             assert output(source / "bazel-bin/sum") == "4321"
             headers = output(tool("readelf"), "--wide", "-ld", source / "bazel-bin/sum")
@@ -317,7 +319,7 @@ def stage_as_spack_does(downloads: list[dict], site: Site, source: Path) -> None
             artifact = _git.archive(entry["git"], entry["commit"], False, Downloader(), site.cache)
         else:
             artifact = Artifact(file_name(entry["url"]), entry["sha256"])
-        file, staged = site.cache.path(artifact), source / bazel.STAGED
+        file, staged = site.cache.path(artifact), source / bazel_build.STAGED
         if "files" in entry:
             (staged / "repositories" / entry["name"]).mkdir(parents=True)
             output("tar", "xf", file, "--strip-components=1", cwd=staged / "repositories" / entry["name"])

@@ -9,7 +9,7 @@ import pytest
 from support import output, run, script, write
 
 from fxstack._errors import FxstackError
-from spack_repo.fxstack.logic import bazel, tensorflow, toolchain
+from spack_repo.fxstack.logic import bazel_build, tensorflow, toolchain
 
 AWKWARD = "it's $HOME `id`"
 
@@ -18,8 +18,8 @@ AWKWARD = "it's $HOME `id`"
 def tools(tmp_path: Path) -> Path:
     shower = script(tmp_path / "a compiler", 'printf "%s\\n" "$fcc_ENV$PYTHONPATH" "$@"')
     variables = {"fcc_ENV": AWKWARD, "SPACK_RPATH_DIRS": "/a:/b", "SPACK_COMPILER_EXTRA_RPATHS": "/b"}
-    compiler = bazel.compiler_script(str(shower), True, variables)
-    bazel.write_tools(tmp_path / "bin", compiler, bazel.python_script(str(shower), AWKWARD))
+    compiler = bazel_build.compiler_script(str(shower), True, variables)
+    bazel_build.write_tools(tmp_path / "bin", compiler, bazel_build.python_script(str(shower), AWKWARD))
     return tmp_path / "bin"
 
 
@@ -40,18 +40,20 @@ def test_the_python_script_keeps_bazels_path_first(tools: Path) -> None:
 
 
 def test_a_toolset_comes_before_the_systems_programs() -> None:
-    path = bazel.environment(Path("/t"), ["/usr/bin", "/opt/gcc/bin"], Path("/o"), {"PATH": "/job"})["PATH"]
+    path = bazel_build.environment(Path("/t"), ["/usr/bin", "/opt/gcc/bin"], Path("/o"), {"PATH": "/job"})[
+        "PATH"
+    ]
     assert path == "/t:/opt/gcc/bin:/usr/local/bin:/usr/bin:/bin"
 
 
 def test_only_a_bazel_that_can_is_forbidden_to_download() -> None:
-    commands = [" ".join(bazel.command(Path("/o"), Path("/c"), 8, major)) for major in (2, 7)]
+    commands = [" ".join(bazel_build.command(Path("/o"), Path("/c"), 8, major)) for major in (2, 7)]
     assert ["disable_download" in command for command in commands] == [False, True]
 
 
 def test_a_specs_flags_reach_bazel() -> None:
     flags = {"cxxflags": ["-g"], "ldflags": ["-s"], "fflags": ["-x"]}
-    assert bazel.user_options(flags) == ["--cxxopt=-g", "--linkopt=-s"]
+    assert bazel_build.user_options(flags) == ["--cxxopt=-g", "--linkopt=-s"]
 
 
 def test_output_avoids_a_network_stage_and_clears_what_a_killed_job_left(
@@ -64,17 +66,17 @@ def test_output_avoids_a_network_stage_and_clears_what_a_killed_job_left(
     kept = write(tmp_path / "kept/file")
     (left.parent / "link").symlink_to(kept.parent)
     left.parent.chmod(0o555)
-    with bazel.output_folder(f"{tmp_path}/stage", "abc", {"TMPDIR": f"{tmp_path}/local"}) as folder:
+    with bazel_build.output_folder(f"{tmp_path}/stage", "abc", {"TMPDIR": f"{tmp_path}/local"}) as folder:
         assert (folder, left.exists()) == (left.parents[1], False)
     assert (folder.exists(), kept.exists()) == (False, True)
 
 
 @pytest.mark.parametrize("name", ["../outside", "link/outside", "/outside"])
 def test_a_list_writes_nothing_outside_its_repository(tmp_path: Path, name: str) -> None:
-    folder = write(tmp_path / bazel.STAGED / "repositories/a/BUILD").parent
+    folder = write(tmp_path / bazel_build.STAGED / "repositories/a/BUILD").parent
     (folder / "link").symlink_to(tmp_path)
     with pytest.raises(FxstackError, match="is outside"):
-        bazel.serve([{"name": "a", "files": {name: ""}}], tmp_path)
+        bazel_build.serve([{"name": "a", "files": {name: ""}}], tmp_path)
 
 
 @pytest.fixture

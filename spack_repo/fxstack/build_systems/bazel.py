@@ -10,7 +10,7 @@ from fxstack._files import Json, sha256_of
 from spack_repo.fxstack.build_systems.directives import stack_depends_on
 from spack_repo.fxstack.build_systems.fetching import index_url
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
-from spack_repo.fxstack.logic import bazel, stacks
+from spack_repo.fxstack.logic import bazel_build, stacks
 
 import spack.caches
 from spack.package import Executable, InstallError, depends_on, resource, working_dir
@@ -38,7 +38,7 @@ def _resource(entry: Json) -> Json:
         options.update(url=index_url(entry["name"], entry["wheel"]), expand=False)
     else:
         folder, options["placement"], options["expand"] = "files", entry["sha256"], False
-    return {**options, "destination": f"{bazel.STAGED}/{folder}"}
+    return {**options, "destination": f"{bazel_build.STAGED}/{folder}"}
 
 
 class StackBazelPackage(StackPythonPackage):
@@ -70,7 +70,11 @@ class StackBazelPackage(StackPythonPackage):
         return Path(root, f"{self.name}-{self.spec.dag_hash(12)}")
 
     def inputs(self) -> List[object]:
-        return [*super().inputs(), sha256_of(Path(bazel.__file__)), sha256_of(Path(__file__))]
+        return [
+            *super().inputs(),
+            sha256_of(Path(bazel_build.__file__)),
+            sha256_of(Path(__file__)),
+        ]
 
     def unrecorded(self) -> List[str]:
         stale = self.listing and record.is_stale(self.listing, self.stack.source)
@@ -86,30 +90,33 @@ class StackBazelPackage(StackPythonPackage):
         """
         self.prepare_compiler()
         spec, tools, compiler = self.spec, self.lasting / "bin", os.environ["SPACK_CC"]
-        bazel.write_tools(
+        bazel_build.write_tools(
             tools,
-            bazel.compiler_script(compiler, spec.satisfies("%fj"), os.environ),
-            bazel.python_script(self.interpreter.path, packages),
+            bazel_build.compiler_script(compiler, spec.satisfies("%fj"), os.environ),
+            bazel_build.python_script(self.interpreter.path, packages),
         )
         programs = [os.path.dirname(compiler), *self._programs()]
         settings = {**self.listing.get("environment", {}), **variables}
         downloads = [d for d in self.listing["downloads"] if d.get("arch") in (None, self.family)]
-        with bazel.output_folder(self.stage.path, spec.dag_hash(12), os.environ) as output:
-            environment = {**bazel.environment(tools, programs, output, os.environ), **settings}
+        with bazel_build.output_folder(self.stage.path, spec.dag_hash(12), os.environ) as output:
+            environment = {
+                **bazel_build.environment(tools, programs, output, os.environ),
+                **settings,
+            }
             major = int(spec["bazel"].version[0])
             with working_dir(str(self.source)):
                 Executable(spec["bazel"].prefix.bin.bazel)(
-                    *bazel.command(output, self.lasting / "cache", self.jobs, major),
-                    *bazel.serve(downloads, self.source),
+                    *bazel_build.command(output, self.lasting / "cache", self.jobs, major),
+                    *bazel_build.serve(downloads, self.source),
                     # These win over the workspace's .bazelrc, as the environment does not.
                     *(f"--repo_env={name}={value}" for name, value in sorted(settings.items())),
                     *options,
-                    *bazel.user_options(spec.compiler_flags),
+                    *bazel_build.user_options(spec.compiler_flags),
                     target,
                     env=environment,
                 )
                 yield environment
-        bazel.remove(self.lasting)
+        bazel_build.remove(self.lasting)
 
     def _programs(self) -> List[str]:
         needed: List[Any] = list(self.spec.traverse(root=False, deptype=("link", "run")))

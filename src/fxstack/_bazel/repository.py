@@ -148,7 +148,7 @@ class Context:
     def file(self, path: Any, content: str = "", executable: bool = True, legacy_utf8: bool = True) -> None:
         self.put(path, lambda: {"": files.encoded(content)})
 
-    def template(self, path: Any, template: Any, substitutions: Any = None, **_: Any) -> None:
+    def template(self, path: Any, template: Any, substitutions: Any = None, *_: Any, **__: Any) -> None:
         changes = dict(substitutions or {})
 
         def filled() -> Files:

@@ -8,7 +8,7 @@ from spack_repo.fxstack.build_systems.directives import (
     refuse_fcc_for_new_tensorflow,
     stack_depends_on,
 )
-from spack_repo.fxstack.logic import bazel, stacks, tensorflow
+from spack_repo.fxstack.logic import bazel_build, stacks, tensorflow
 
 from spack.package import (
     Executable,
@@ -81,7 +81,9 @@ class FxTensorflow(StackBazelPackage):
             raise InstallError(
                 f"Set HERMETIC_PYTHON_VERSION to {python} in {self.pinned[1]}.json."
             )
-        tensorflow.use_staged_wheels(self.source, python, self.source / bazel.STAGED / "wheels")
+        tensorflow.use_staged_wheels(
+            self.source, python, self.source / bazel_build.STAGED / "wheels"
+        )
 
     def install(self, spec: Any, prefix: Any) -> None:
         if self.stack.tensorflow == _FORK:
@@ -90,7 +92,7 @@ class FxTensorflow(StackBazelPackage):
         tuning, clang = microarchitecture_flags(spec, "cxx").split(), spec["cxx"].name == "llvm"
         options = tensorflow.upstream_options(self.family, spec.target.name, tuning, clang)
         with self.built(tensorflow.UPSTREAM_TARGET, options, {}):
-            self.pip_install(bazel.only_wheel(self.source / tensorflow.UPSTREAM_WHEELS))
+            self.pip_install(bazel_build.only_wheel(self.source / tensorflow.UPSTREAM_WHEELS))
 
     def _install_fork(self) -> None:
         self._libraries()  # a kept stage may be older than the lasting folder
@@ -101,7 +103,7 @@ class FxTensorflow(StackBazelPackage):
         with self.built(tensorflow.FORK_TARGET, options, variables, packages) as environment:
             wheels = Path(environment["TMPDIR"], "wheels")
             Executable(str(self.source / tensorflow.FORK_PACKER))(str(wheels), env=environment)
-            self.pip_install(bazel.only_wheel(wheels))
+            self.pip_install(bazel_build.only_wheel(wheels))
 
     def _libraries(self) -> Path:
         prefixes = [Path(self.spec[name].prefix) for name in ("fx-onednn", "fx-batchedblas")]

@@ -3,6 +3,8 @@
 bazel gives its actions almost no environment, and reuses a result only if the action's command
 and environment are the same. So what a compiler needs is in a script at a lasting path, and
 nothing of one job's own reaches an action.
+
+This module cannot be named bazel: Spack binds that name in each recipe that depends on it.
 """
 
 import contextlib
