@@ -318,6 +318,15 @@ def test_any_step_of_a_build_first_follows_the_job_that_a_killed_run_left_for_it
     assert ([job["state"] for job in site.jobs], site.left) == (["EXT"], [])
 
 
+def test_a_worker_whose_playbook_is_dead_leaves_the_job_alone(
+    site: Site, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    site.reactions["is submitted"] = lambda: monkeypatch.setattr(os, "getppid", lambda: -1)
+    with pytest.raises(JobError, match="left for the next run"):
+        site.call("spack_build.where")
+    assert len(list(site.shared.glob("apps/.fxstack-job-*/job.json"))) == 1
+
+
 def test_corrected_settings_replace_a_job_that_still_waits(site: Site) -> None:
     closed = write(site.pjm / "spool/closed")
     site.abandon("is queued", "spack_build.where")

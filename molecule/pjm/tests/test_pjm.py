@@ -23,7 +23,7 @@ def test_two_nodes_without_sshd_trained_in_one_job(alice):
     assert json.loads(alice.check_output(f"cat {PREFIX}/*/current/manifest.json"))["mpi"]["kind"] == "fujitsu"
     assert [job["ranks"] for job in jobs(alice) if job["nodes"] == 2] == [2]
     for name in ("cn1", "cn2"):
-        assert "Connection refused" in alice.run(f"ssh -o BatchMode=yes {name} true").stderr
+        assert "Connection refused" in alice.run(f"! ssh -o BatchMode=yes {name} true").stderr
 
 
 def test_a_run_with_nothing_to_change_submits_one_job_and_leaves_none_of_pjms_files(controller, alice):

@@ -59,7 +59,7 @@ def test_two_nodes_without_sshd_trained_from_a_bare_login_node(alice):
     result = json.loads(alice.check_output(f"cat {PREFIX}/.fxstack/history-*.json"))["training"]["result"]
     assert (result["hosts"], result["backend"]) == (["cn1", "cn2"], "mpi")
     for name in ("cn1", "cn2"):
-        assert "Connection refused" in alice.run(f"ssh -o BatchMode=yes {name} true").stderr
+        assert "Connection refused" in alice.run(f"! ssh -o BatchMode=yes {name} true").stderr
     assert alice.run("rpm -q python3.11 make openmpi").stdout.count("not installed") == 3
     assert alice.check_output(f"find {PREFIX} ! -user alice") == ""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Callable
 
@@ -66,6 +67,7 @@ class Executor:
     say: Callable[[str], None]
     prefix: str
     arch: str  # the compute nodes'; "" until they are probed
+    playbook: int = field(default_factory=os.getppid)
 
     def call(self, step: str, /, **arguments: object) -> Any:
         if "key" in arguments:
@@ -150,6 +152,8 @@ class Executor:
         began = since = time.monotonic()
         offset, progress, last = 0, [], ("", "")
         while True:
+            if os.getppid() != self.playbook:  # Ansible's worker outlives it, and would race the next run
+                raise JobError(f"The playbook was killed. {job} is left for the next run.")
             found: Json = self._on_login("batch.poll", folder=submitted["folder"], offset=offset)
             if found.get("collected"):
                 return found
