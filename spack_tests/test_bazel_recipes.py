@@ -226,7 +226,7 @@ def fork(builds: Builds) -> list[dict]:
     """bazel's calls: for TensorFlow in a job that ends early, in the next job, and for the add-ons."""
     command = ("-e", builds.fork, "install", "--no-cache", "--jobs=2")
     bazel.fail_once(builds.spack.folder / "external/bazel-2.0.0")
-    assert "the job's time is up" in builds.spack.refusal(*command, **builds.variables("first"))
+    assert "exited with status 1" in builds.spack.refusal(*command, **builds.variables("first"))
     builds.spack(*command, **builds.variables("second"))
     return builds.calls("2.0.0")
 
@@ -272,13 +272,13 @@ def test_the_fork_gets_the_vendors_options(fork):
     assert not [name for name in variables if name.startswith("SPACK")]
 
 
-def test_actions_with_no_environment_reach_fcc_in_clang_mode_and_numpy(builds, fork):
+def test_actions_with_no_environment_reach_fcc_in_clang_mode_and_the_stacks_wheels(builds, fork):
     compiles = [call for call in fujitsu.calls(builds.spack.folder / "tcsds") if "op.c" in call]
     assert len(compiles) == 2  # TensorFlow's, once, and the add-ons'
     for call in compiles:
         assert call[:6] == ["fcc", "-Nclang", "-Knolargepage", "-Kfast", "-Kopenmp", "-Nlibomp"]
         assert "-fstack-protector" not in call
-    assert str(builds.spack.folder / "external/numpy/lib/python3.8/site-packages") in fork[1]["python_path"]
+    assert str(builds.installed("fx-wheels-*/lib/python3.8/site-packages")) in fork[1]["python_path"]
 
 
 def test_the_forks_placeholders_are_filled(builds, fork):
