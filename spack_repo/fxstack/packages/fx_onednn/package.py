@@ -19,6 +19,7 @@ from spack.package import (
     install,
     license,
     mkdirp,
+    requires,
     which,
     working_dir,
 )
@@ -41,7 +42,12 @@ class FxOnednn(StackPackage, Package):
     for _stack in stacks.every():
         if onednn.is_fork(_stack.source("onednn").get("version", "")):
             depends_on("python", when=_stack.when, type="build")  # XED's build system
-            depends_on("fujitsu-ssl2", when=f"{_stack.when} %fj")
+            depends_on("blas", when=f"{_stack.when} %fj")
+            requires(
+                "^[virtuals=blas] fujitsu-ssl2",
+                when=f"{_stack.when} %fj",
+                msg="with fcc, Fujitsu's oneDNN takes its GEMM from SSL2",
+            )
 
     refuse_fcc_for_new_tensorflow()
 
