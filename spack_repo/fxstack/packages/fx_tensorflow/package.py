@@ -55,7 +55,10 @@ class FxTensorflow(StackBazelPackage):
             requires("target=a64fx", when=_when, msg=f"{_why}, which runs on A64FX only. {_HOW}")
             _python = _stack.settings["python"]["source"]["version"]
             depends_on(f"python@={_python} +ssl2 %fj", when=_when, type=("build", "link", "run"))
-            depends_on("fujitsu-ssl2", when=_when)
+            depends_on("lapack", when=_when)
+            requires(
+                "^[virtuals=lapack] fujitsu-ssl2", when=_when, msg=f"{_why}, which links SSL2"
+            )
             for _name in ("onednn", "batchedblas"):
                 depends_on(f"fx-{_name} {_when} %fj", when=_when)
             for _name in ("numpy", "scipy", "h5py", "grpcio", "sdists"):
@@ -72,9 +75,7 @@ class FxTensorflow(StackBazelPackage):
     def patch(self) -> None:
         if self.stack.tensorflow == _FORK:
             libraries = self._libraries()
-            tensorflow.fill_placeholders(
-                self.source, libraries, Path(self.spec["fujitsu-ssl2"].prefix)
-            )
+            tensorflow.fill_placeholders(self.source, libraries, Path(self.spec["lapack"].prefix))
             return
         python = self.stack.settings["python"]["version"]
         if self.listing.get("environment", {}).get("HERMETIC_PYTHON_VERSION") != python:
