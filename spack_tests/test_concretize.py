@@ -36,6 +36,9 @@ def vendor(fx700):
 
 @pytest.fixture(scope="module")
 def current(fx700):
+    """On another architecture, Spack takes the target only from the spec."""
+    file = fx700.clone / "stacks/tf2.20/spack.yaml"
+    file.write_text(file.read_text().replace("stack=tf2.20", "stack=tf2.20 target=a64fx os=rhel8 %gcc"))
     return solve(fx700, "tf2.20")
 
 
@@ -86,13 +89,13 @@ def test_tf2_20_is_built_by_gcc_on_fujitsu_mpi(current):
 @pytest.mark.parametrize(
     ("spec", "reason"),
     [
-        ("fxstack stack=tf2.20 %fj", "fcc is LLVM 7 inside"),
-        ("fxstack stack=tf2.2 %gcc", "stacks/configure fx700|fx1000|fugaku"),
-        ("fx-tensorflow-wheel stack=tf2.2", "has no published wheel for aarch64"),
+        ("fxstack stack=tf2.20 target=a64fx %fj", "fcc is LLVM 7 inside"),
+        ("fxstack stack=tf2.2 target=a64fx %gcc", "stacks/configure fx700|fx1000|fugaku"),
+        ("fx-tensorflow-wheel stack=tf2.2 target=a64fx", "has no published wheel for aarch64"),
     ],
 )
 def test_a_wrong_combination_says_why(fx700, spec, reason):
-    assert reason in fx700.refusal("spec", spec)
+    assert reason in fx700.refusal("-c", "concretizer:targets:host_compatible:false", "spec", spec)
 
 
 def test_an_install_on_the_login_node_says_what_to_submit_and_builds_nothing(fx700, vendor):

@@ -143,28 +143,32 @@ SLURM = {"SLURM_JOB_NODELIST": "cn[08-09]", "SLURM_EXPORT_ENV": "NONE"}
 PJM = {"PJM_JOBID": "9714", "PJM_NODE": "2", "PJM_PROC_BY_NODE": "4"}
 
 
+def allocated(mpi: Json | None, job: dict[str, str], nodes: int = 2) -> str:
+    return " ".join(_launch.allocated_hosts(Release(Path("/release"), {"mpi": mpi}), nodes, job))
+
+
 @pytest.mark.parametrize("mpi", [OPEN_MPI, FUJITSU_MPI], ids=["open", "fujitsu"])
-def test_a_slurm_job_uses_all_its_nodes_unless_hosts_are_given(tmp_path: Path, mpi: Json) -> None:
-    launch = plan(tmp_path, mpi, "localhost", **SLURM)
+def test_a_slurm_jobs_nodes_are_used_when_asked_for(tmp_path: Path, mpi: Json) -> None:
+    launch = plan(tmp_path, mpi, allocated(mpi, SLURM), **SLURM)
     assert (values(launch, "--host"), values(launch, "--map-by")) == (["cn08:4,cn09:4"], ["ppr:4:node"])
     assert (launch.environment["FXSTACK_WORLD_SIZE"], launch.environment["SLURM_EXPORT_ENV"]) == ("8", "ALL")
     assert values(plan(tmp_path, mpi, "cn09", **SLURM), "--host") == ["cn09:4"]
+    assert values(plan(tmp_path, mpi, "localhost", **SLURM), "--host") == ["localhost:4"]
 
 
 def test_under_pjm_fujitsu_mpi_is_given_only_the_number_of_ranks(tmp_path: Path) -> None:
-    launch = plan(tmp_path, FUJITSU_MPI, "localhost", **PJM)
+    launch = plan(tmp_path, FUJITSU_MPI, allocated(FUJITSU_MPI, PJM), **PJM)
     assert launch.command[:-1] == [f"{FUJITSU_MPI['root']}/bin/mpiexec", "-n", "8"]
     assert launch.environment["FXSTACK_WORLD_SIZE"] == "8"
 
 
 def test_a_layout_that_pjm_would_not_follow_is_refused(tmp_path: Path) -> None:
     with pytest.raises(BadInputError, match=r"--ranks-per-node 48, or submit with --mpi proc=8"):
-        plan(tmp_path, FUJITSU_MPI, "localhost", **{**PJM, "PJM_PROC_BY_NODE": "48"})
+        plan(tmp_path, FUJITSU_MPI, allocated(FUJITSU_MPI, PJM), **{**PJM, "PJM_PROC_BY_NODE": "48"})
 
 
 @pytest.mark.parametrize(("mpi", "job"), [(None, SLURM), (None, PJM), (OPEN_MPI, PJM)])
-def test_what_the_scheduler_cannot_spread_stays_on_one_node_and_says_so(
-    tmp_path: Path, mpi: Json | None, job: dict[str, str], capsys: pytest.CaptureFixture[str]
-) -> None:
-    assert "localhost:4" in plan(tmp_path, mpi, "localhost", **job).command
-    assert "this node alone, of the job's 2" in capsys.readouterr().err
+def test_what_the_scheduler_cannot_spread_is_refused(mpi: Json | None, job: dict[str, str]) -> None:
+    with pytest.raises(BadInputError, match="Leave out --nodes"):
+        allocated(mpi, job)
+    assert allocated(mpi, job, nodes=1) == "localhost"

@@ -123,6 +123,7 @@ def test_without_mpi_the_build_has_gloo_alone() -> None:
 def test_tf2_2_on_a64fx_is_for_spack_alone() -> None:
     vendor = _stack.SHIPPED / "tf2.2"
     assert plan(node({"fujitsu": FCC}), vendor)["conflicts"] == []
+    assert "Set fxstack_spack_site" in plan(node(), vendor)["conflicts"][0]
     by_wheels = platforms.plan({"cn1": probed(facts(), stack=str(vendor))})
     assert "Set fxstack_provider: spack" in by_wheels["conflicts"][0]
 
@@ -225,3 +226,10 @@ def test_cleaning_deletes_downloads_and_keeps_what_was_compiled(store: Store) ->
     assert store.has(download)
     assert [cleanup.delete_downloads(store, check=False) for _ in range(2)] == [5, 0]
     assert (store.has(download), store.recall("horovod-abc")) == (False, compiled)
+
+
+def test_bazels_last_count_is_the_progress(tmp_path: Path) -> None:
+    log = write(tmp_path / "log", b"\xff[+] /usr\n")
+    assert spack_build._bazel_progress(log) == ""
+    write(log, "[12 / 90] Compiling a.cc\n[1,204 / 9,876] Compiling b.cc\n")
+    assert spack_build._bazel_progress(log) == "bazel: 1,204 of 9,876 actions"

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from dataclasses import dataclass
 from typing import Mapping
 
@@ -37,25 +36,20 @@ def spans_nodes(scheduler: str, mpi: Json | None) -> bool:
     return mpi is not None and (scheduler == "slurm" or mpi["kind"] == "fujitsu")
 
 
-def default_hosts(release: Release, inherited: Mapping[str, str]) -> list[str]:
-    """The nodes of the allocation, or this one."""
+def allocated_hosts(release: Release, nodes: int, inherited: Mapping[str, str]) -> list[str]:
+    """Where `--nodes` without `--hosts` looks: the nodes of this Slurm or PJM job, else this one."""
     scheduler = _scheduler(inherited)
-    if not scheduler:
+    if not scheduler or nodes == 1:
         return ["localhost"]
-    if scheduler == "slurm":
-        hosts = _hosts.parse(inherited["SLURM_JOB_NODELIST"])
-    else:  # PJM tells only how many, and its mpiexec takes no names
-        count = inherited.get("PJM_NODE", "")
-        hosts = [f"node{number}" for number in range(int(count) if count.isdecimal() else 1)]
-    if spans_nodes(scheduler, release.manifest["mpi"]):
-        return hosts
-    if len(hosts) > 1:
-        print(
-            f"fxstack: using this node alone, of the job's {len(hosts)}: the release has no MPI that the "
-            "scheduler can start on the others. If SSH reaches them, give --hosts.",
-            file=sys.stderr,
+    if not spans_nodes(scheduler, release.manifest["mpi"]):
+        raise BadInputError(
+            "This release has no MPI that the scheduler can start on other nodes. Leave out --nodes, or "
+            "give --hosts if SSH reaches them."
         )
-    return ["localhost"]
+    if scheduler == "slurm":
+        return _hosts.parse(inherited["SLURM_JOB_NODELIST"])
+    count = inherited.get("PJM_NODE", "")  # PJM tells only how many, and its mpiexec takes no names
+    return [f"node{number}" for number in range(int(count) if count.isdecimal() else 1)]
 
 
 def plan(
@@ -67,8 +61,6 @@ def plan(
 ) -> Launch:
     mpi = release.manifest["mpi"]
     scheduler = _scheduler(inherited) if spans_nodes(_scheduler(inherited), mpi) else ""
-    if hosts == ["localhost"]:
-        hosts = default_hosts(release, inherited)
     ranks = len(hosts) * ranks_per_node
     settings = {"FXSTACK_RELEASE": str(release.path), "FXSTACK_WORLD_SIZE": str(ranks)}
     settings["FXSTACK_RANKS_PER_NODE"] = str(ranks_per_node)  # _startup shares out each node's own cores

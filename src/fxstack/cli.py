@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="start a command on many ranks", allow_abbrev=False)
     run.add_argument("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
-    run.add_argument("--nodes", type=_positive, metavar="N", help="use only the first N hosts")
+    run.add_argument("--nodes", type=_positive, metavar="N", help="the first N hosts, or nodes of this job")
     run.add_argument("--ranks-per-node", type=_positive, default=1, metavar="N", help="default: 1")
     run.add_argument("--dry-run", action="store_true", help="print the launch command and stop")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
@@ -86,6 +86,8 @@ def _run(options: argparse.Namespace) -> int:
     if not command:
         raise BadInputError("There is nothing to run. For example: fxstack run -- python train.py")
     hosts = ["localhost"] if options.hosts is None else _hosts.parse(options.hosts)
+    if options.hosts is None and options.nodes:
+        hosts = _launch.allocated_hosts(_release.required(), options.nodes, os.environ)
     if (options.nodes or 0) > len(hosts):
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to --hosts.")
     release = _release.required()

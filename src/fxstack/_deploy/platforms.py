@@ -71,6 +71,11 @@ def _spack_misfit(stack: _stack.Stack, facts: Json) -> str:
         return f"{stack.folder} has no spack.yaml. Copy a shipped stack's, and put this stack's name in it."
     if facts["arch"] not in stack.platforms_for("spack"):
         return _wheel_misfit(stack, facts["arch"])
+    for_a64fx = "target=a64fx" in (stack.folder / "spack.yaml").read_text(encoding="utf-8")
+    if for_a64fx and not (facts["spack"]["fujitsu"] or facts["spack"]["compiler_problem"]):
+        return (
+            f"Spack builds {stack.name} with fcc, on A64FX. Set fxstack_spack_site and its compiler folder."
+        )
     if not spack_inputs.solver(facts["spack"]["python_tag"], facts["arch"]):
         return f"Spack's solver is not locked for the OS's Python ({facts['spack']['python_tag']})."
     return ""

@@ -40,8 +40,7 @@ def sample(
         raise FxstackError("Jobs never run as root. Set fxstack_job_user to an ordinary account.")
     fxstack = str(path / "bin/fxstack")
     command, folder = [fxstack, "sample", *arguments, "--json"], os.environ.get("FXSTACK_JOB_FOLDER")
-    if folder:  # a scheduler's job: it has just the nodes to use, and on Fugaku no rank's output reaches it
-        launch = [word for word in launch if not word.startswith("--nodes=")]
+    if folder:  # a scheduler's job: on Fugaku, no rank's output reaches it
         command = ["/bin/sh", "-c", _INTO_FILE, folder, *command]
     status, output = attempt([fxstack, "run", *launch, "--", *command], timeout)
     if folder:

@@ -7,15 +7,14 @@ prefix. The build's key covers every header, so a source and its command line na
 import contextlib
 import os
 import shlex
-import threading
 from pathlib import Path
 from typing import Iterator
 
 from fxstack._files import Json, delete, write_atomically
 from fxstack._node import horovod
-from fxstack._node.boot import PROGRESS
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import search_path
+from fxstack._node.progress import reporting
 
 _REPORT_SECONDS = 10
 # sed drops the part of a scratch folder's name that differs each time. cmTC_ marks CMake's own trials.
@@ -56,28 +55,11 @@ def keeping(prefix: Prefix, key: str, compiler: Json, build_dir: str) -> Iterato
             text = _COMPILER.format(compiler=shlex.quote(compiler[role]), cache=shlex.quote(str(cache)))
             write_atomically(program, text.encode(), 0o700)
         os.environ["PATH"] = search_path(os.path.dirname(compiler["cxx"]))  # for its ar and ranlib
-        with _reporting(cache):
+        with reporting(lambda: _compiled(cache), _REPORT_SECONDS):
             yield {**compiler, **{role: str(program) for role, program in programs.items()}}
         delete(caches)
 
 
-@contextlib.contextmanager
-def _reporting(cache: Path) -> Iterator[None]:
-    done = threading.Event()
-
-    def report() -> None:
-        shown, last = 0, False
-        while not last:
-            last = done.wait(_REPORT_SECONDS)
-            count = len(list(cache.glob("*.o")))
-            if count != shown:
-                print(f"{PROGRESS}Horovod: {count} files compiled")
-                shown = count
-
-    thread = threading.Thread(target=report)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+def _compiled(cache: Path) -> str:
+    count = len(list(cache.glob("*.o")))
+    return f"Horovod: {count} files compiled" if count else ""

@@ -11,7 +11,10 @@ from fxstack._node import install, releases, spack_release, spack_session
 from fxstack._node.boot import PROGRESS
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log, tail
+from fxstack._node.progress import reporting
 from fxstack._node.spack_session import Session
+
+_REPORT_SECONDS = 300
 
 
 def concretize(prefix: Prefix, key: str, build_dir: str) -> Json:
@@ -28,13 +31,18 @@ def build(prefix: Prefix, key: str, build_dir: str, packages: List[Json], jobs: 
         print(f"{PROGRESS}{package['label']}", flush=True)
         name, title = f"spack-{package['name']}", f"Building {package['name']}@{package['version']}"
         with spack_session.start(prefix, key, build_dir, name, title) as session:
+            options = ("--verbose", "--fail-fast", "--only-concrete", "--use-buildcache=never")
             try:
-                session.in_environment(
-                    *("install", "--verbose", "--fail-fast", "--only-concrete", "--use-buildcache=never"),
-                    *(f"--jobs={jobs}", f"/{package['hash']}"),
-                )
+                with reporting(lambda: _bazel_progress(session.log.path), _REPORT_SECONDS):
+                    session.in_environment("install", *options, f"--jobs={jobs}", f"/{package['hash']}")
             except FxstackError as error:
                 raise FxstackError(_explain(session, title, error)) from None
+
+
+def _bazel_progress(log: Path) -> str:
+    """Shows that a job got further, though TensorFlow may need several."""
+    counts = re.findall(rb"\[([\d,]+) / ([\d,]+)\]", log.read_bytes()[-65536:])
+    return (b"bazel: %s of %s actions" % counts[-1]).decode() if counts else ""
 
 
 def _explain(session: Session, title: str, error: FxstackError) -> str:

@@ -76,7 +76,7 @@ class Session:
         }
         return {
             "config": config,
-            "bootstrap": {"enable": False},
+            "bootstrap": {"enable": True, "sources:": []},  # disabled, it would not even look for gpg
             "repos:": {name: str(path) for name, path in repositories.items()},
             "mirrors:": {"fxstack": {"url": layout.cache.as_uri(), "source": False, "signed": True}},
             "upstreams:": {},
