@@ -67,7 +67,16 @@ def test_tf2_2_has_the_manuals_versions(vendor):
 
 
 def test_tf2_2_is_built_by_fcc_on_ssl2_and_fujitsu_mpi(vendor):
-    by_fcc = ["python", "fx-onednn", "fx-batchedblas", "fx-numpy", "fx-scipy", "fx-tensorflow", "fx-horovod"]
+    by_fcc = [
+        "python",
+        "fx-onednn",
+        "fx-batchedblas",
+        "fx-numpy",
+        "fx-scipy",
+        "fx-h5py",
+        "fx-tensorflow",
+        "fx-horovod",
+    ]
     assert {name: provider(vendor[name], "c") for name in by_fcc} == dict.fromkeys(by_fcc, "fj")
     assert provider(vendor["fx-grpcio"], "cxx") == "gcc"
     assert vendor["python"]["parameters"]["ssl2"]

@@ -61,6 +61,13 @@ def test_two_ranks_train(installed):
     assert result["test_accuracy"] >= 0.85
 
 
+def test_spack_load_puts_no_package_before_the_standard_library(installed):
+    loaded = installed(*ENVIRONMENT, "load", "--sh", "fxstack")
+    paths = subprocess.check_output(["bash", "-c", loaded + 'echo "$PYTHONPATH"; type -p python'], text=True)
+    assert "fx-wheels" not in paths
+    assert "/fxstack-0" in paths.splitlines()[1]
+
+
 def test_the_stand_alone_tests_pass(installed):
     names = ["fxstack", "fx-horovod", "fx-tensorflow-wheel", "fx-wheels", "fx-build-wheels"]
     report = installed(*ENVIRONMENT, "test", "run", *names)

@@ -33,8 +33,10 @@ class FxHorovod(StackPythonPackage):
 
     locked_version("horovod")
 
-    variant("mpi", default=True, description="Communicate by MPI as well as by Gloo")
-    variant("wheel", default=False, description="Build for TensorFlow's published wheel")
+    variant("mpi", default=True, sticky=True, description="Communicate by MPI as well as by Gloo")
+    variant(
+        "wheel", default=False, sticky=True, description="Build for TensorFlow's published wheel"
+    )
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")

@@ -31,7 +31,12 @@ class FxSamples(StackPythonPackage):
     for _name in pinned:
         pinned_resource(_name, placement=_name)
 
-    variant("wheel", default=False, description="Take TensorFlow, Addons and pyonmttok as wheels")
+    variant(
+        "wheel",
+        default=False,
+        sticky=True,
+        description="Take TensorFlow, Addons and pyonmttok as wheels",
+    )
 
     # Nothing is compiled here, but %fj passes from this recipe to those that it needs.
     depends_on("c", type="build")

@@ -29,8 +29,9 @@ class Fxstack(StackPythonPackage):
 
     local_version({stack.name: __version__ for stack in stacks.every()})
 
-    variant("mpi", default=True, description="Communicate by MPI as well as by Gloo")
-    variant("wheel", default=False, description="Take TensorFlow's published wheel: no bazel")
+    # Sticky, or the solver would get round a conflict by quietly building something else.
+    variant("mpi", default=True, sticky=True, description="Communicate by MPI as well as by Gloo")
+    variant("wheel", default=False, sticky=True, description="Take TensorFlow's published wheel")
 
     # Nothing is compiled here, but `fxstack %fj` is how a user names the stack's compiler.
     depends_on("c", type="build")
@@ -58,6 +59,12 @@ class Fxstack(StackPythonPackage):
     def install(self, spec: Any, prefix: Any) -> None:
         log = Log(Path(self.stage.path, "release.log"), "Making the release")
         spack_release.assemble(Path(prefix), self._manifest(), self._own_code(), log)
+
+    def setup_run_environment(self, env: Any) -> None:
+        """The release finds its packages. On PYTHONPATH, some would hide the standard library."""
+        for spec in self.spec.traverse(deptype=("link", "run")):
+            for folder in Path(spec.prefix).glob("lib*/python*/site-packages"):
+                env.remove_path("PYTHONPATH", str(folder))
 
     def _own_code(self) -> Dict[str, str]:
         files = [*CLONE.glob("src/fxstack/**/*.py"), *CLONE.glob("src/fxstack/*.yml")]
