@@ -31,7 +31,7 @@ from fxstack._checks.model import Needs
 from fxstack._deploy import platforms, settings, spack_downloads, spack_inputs
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
-from fxstack._node import cleanup, releases, spack_build
+from fxstack._node import cleanup, releases, spack_build, spack_files
 from fxstack._node.prefix import Prefix
 
 FCC = {"folder": FUJITSU_MPI["root"], "version": "4.10.0"}
@@ -233,3 +233,16 @@ def test_bazels_last_count_is_the_progress(tmp_path: Path) -> None:
     assert spack_build._bazel_progress(log) == ""
     write(log, "[12 / 90] Compiling a.cc\n[1,204 / 9,876] Compiling b.cc\n")
     assert spack_build._bazel_progress(log) == "bazel: 1,204 of 9,876 actions"
+
+
+def test_a_lock_goes_when_its_inputs_change_unless_it_comes_with_them(prefix: Prefix) -> None:
+    name, source = "stacks/s/spack.lock", "stacks/s/sources/a.json"
+    lock = spack_files.Layout(prefix, "key").build / name
+    for files, kept in [
+        ({source: "1", name: "lock"}, True),
+        ({source: "1"}, True),
+        ({source: "2", name: "lock"}, True),
+        ({source: "3"}, False),
+    ]:
+        spack_files.lay_out(prefix, "key", files, [], {"stack": "s"})
+        assert lock.exists() == kept

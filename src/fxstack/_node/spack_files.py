@@ -38,12 +38,9 @@ def lay_out(prefix: Prefix, key: str, files: Dict[str, str], tools: List[Json], 
         layout.tools.mkdir(parents=True, exist_ok=True)
         for artifact in map(Artifact.of, tools):
             _unpack(prefix, artifact, layout.tools / tool_folder(artifact))
-        changed = {
-            name: text for name, text in files.items() if not holds(layout.build / name, text.encode())
-        }
-        if changed:
+        if not all(holds(layout.build / name, text.encode()) for name, text in files.items()):
             delete(layout.build / "stacks" / description["stack"] / "spack.lock")
-        for name, text in changed.items():
+        for name, text in files.items():
             (layout.build / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(layout.build / name, text.encode())
         write_record(layout.description, description)
