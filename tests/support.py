@@ -289,6 +289,7 @@ _HEALTHY = {
         "training": None,
         "releases": [],
         "pythons": [],
+        "generation": 0,
     },
     "time": 1_700_000_000.0,
 }

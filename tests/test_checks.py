@@ -149,7 +149,8 @@ def test_what_is_fine_gives_no_finding(case: str) -> None:
 
 
 def test_every_check_has_a_firing_case() -> None:
-    code = "".join(file.read_text() for file in (REPO / "src/fxstack/_checks").glob("*.py"))
+    files = (REPO / "src/fxstack/_checks").glob("*.py")
+    code = "".join(file.read_text() for file in files if file.stem != "spack")  # test_spack_provider.py's
     ids = set(re.findall(r'\b(?:error|warning|level)\(\s*"([\w-]+)"', code))
     assert ids == {row[0].split()[1] for row in FIRING}
 

@@ -108,7 +108,7 @@ def test_a_build_is_named_by_its_inputs_and_not_by_its_prefix(stack_folder: Path
         plan(node(), stack_folder, spack_variants="+wheel"),
         plan(node({"fujitsu": FCC}), stack_folder),
         plan(node(mpis=[FUJITSU_MPI]), stack_folder),
-        plan(node(install={**facts()["install"], "generation": 5}), stack_folder),
+        plan(node(install__generation=5), stack_folder),
     ]
     edit(stack_folder / "patches/horovod-keras-2.patch", "---", "A remark.\n---")
     assert len({first, plan(node(), stack_folder)["release"], *(other["release"] for other in others)}) == 6

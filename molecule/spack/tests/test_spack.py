@@ -57,7 +57,9 @@ def test_only_root_can_change_the_prefix(host):
 
 def test_a_second_cluster_with_another_prefix_installs_without_compiling(controller, node):
     other = "/opt/another/cluster"
-    outcome = controller.converge("--limit=cn1", fxstack_prefix=other, fxstack_train=False).require_success()
+    outcome = controller.converge(
+        "--limit=cn1", fxstack_prefix=other, fxstack_train=False, fxstack_modulefile_link_dir=""
+    ).require_success()
     assert "Building" not in outcome.text
     node("cn1").check_output(f"mv {PREFIX} {PREFIX}.away")
     try:

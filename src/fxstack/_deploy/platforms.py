@@ -43,7 +43,7 @@ def plan(probes: dict[str, Json]) -> Json:
     else:
         platform["unready"] = _toolchain_problems(probes, builder, stack)
         installs = [probe["facts"]["install"] for probe in probes.values()]
-        generation = max(install.get("generation", 0) for install in installs)
+        generation = max(install["generation"] for install in installs)
         platform["generation"], mpi = generation, _toolchain.mpi(facts, probes[builder]["mpi"])
         if by_spack:
             platform["unready"] += filter(None, [facts["spack"]["compiler_problem"]])

@@ -58,7 +58,7 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
 
 
 def spack_choices(settings: Json) -> Json | None:
-    """The `fxstack_spack_` settings under their short names; None for another provider."""
+    """The spack role's settings under their short names; None for another provider."""
     if settings["provider"] != "spack":
         return None
     choices = {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}

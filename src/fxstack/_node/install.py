@@ -22,7 +22,7 @@ def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -
             installer = Installer(prefix.store, uv, scratch, log)
             # Users cannot write here, so bytecode that is not made now would be compiled at every import.
             installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
-        complete(path, manifest, sources, log)
+            complete(path, manifest, sources, log)
 
     return once(prefix, manifest["name"], fill)
 
