@@ -102,3 +102,10 @@ def test_a_node_lost_during_a_run_keeps_the_others_back_unless_allowed(controlle
     outcome = controller.play("site.yml", fxstack_allow_partial=True)
     assert "Failed or unreachable, see above: cn2" in outcome.text
     assert active("cn1") == "tf2.20"
+
+
+def test_a_forced_rebuild_takes_nothing_from_a_cache_and_may_fail_safely(controller, node, active):
+    cc1plus = "$(/opt/rh/gcc-toolset-12/root/usr/bin/g++ -print-prog-name=cc1plus)"
+    node("cn1").check_output(f"printf '#!/bin/sh\\nexit 1\\n' > {cc1plus}")
+    assert "The Horovod build failed" in controller.play("playbooks/rebuild.yml", "--limit=cn1").text
+    assert active("cn1") == "tf2.20"
