@@ -34,7 +34,7 @@ def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str]) -> None:
     key = ssh.public_key(lab)
     if not engine.has("network", lab.name):
         engine("network", "create", lab.name)
-    engine("volume", "create", lab.name)
+    engine("volume", "create", lab.volume)
     # One by one: podman's DNS server can miss a container that joins while it starts.
     for node in nodes:
         _start(lab, engine, image, node)
@@ -66,7 +66,7 @@ def _start(lab: Lab, engine: Engine, image: str, node: str) -> None:
         f"--network={lab.name}",
         f"--network-alias={node}",
         f"--publish=127.0.0.1:{lab.port(node)}:22",
-        f"--volume={lab.name}:/shared",
+        f"--volume={lab.volume}:/shared",
         "--shm-size=1g",
         "--tmpfs=/small:rw,exec,size=6g,mode=755",  # a disk that a test can fill
         "--cap-add=NET_ADMIN",  # firewalld, in the node's own network namespace
@@ -83,5 +83,5 @@ def _remove_nodes(lab: Lab, engine: Engine) -> None:
     containers = engine("ps", "--all", "--quiet", f"--filter=label={_LABEL}={lab.number}").split()
     if containers:
         engine("rm", *engine.removal_options, *containers)
-    if engine.has("volume", lab.name):
-        engine("volume", "rm", lab.name)
+    if engine.has("volume", lab.volume):
+        engine("volume", "rm", lab.volume)

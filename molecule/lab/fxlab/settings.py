@@ -38,6 +38,11 @@ class Lab:
     def state(self) -> Path:
         return STATE_ROOT / str(self.number)
 
+    @property
+    def volume(self) -> str:
+        """podman takes the start of a volume's name for it, so lab 2's must not begin lab 21's."""
+        return f"{self.name}-shared"
+
     def container(self, node: str) -> str:
         return f"{self.name}-{node}"
 
