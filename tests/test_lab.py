@@ -40,3 +40,11 @@ def test_with_no_engine_each_is_accounted_for() -> None:
     done = lab("image")
     assert done.returncode == 1
     assert "podman is not installed\ndocker is not installed" in done.stderr
+
+
+def test_no_labs_volume_name_begins_anothers(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.syspath_prepend(LAB.parent)
+    from fxlab.settings import Lab
+
+    names = [Lab(number).volume for number in range(100)]
+    assert [name for name in names if sum(other.startswith(name) for other in names) > 1] == []

@@ -31,7 +31,7 @@ class Lab:
 
     @property
     def name(self) -> str:
-        """The name of the network and of the shared volume."""
+        """The name of the network."""
         return f"fxstack-lab{self.number}"
 
     @property
