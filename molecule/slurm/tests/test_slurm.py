@@ -112,7 +112,7 @@ def wait_for(words, run):
     [
         ({"ansible_user": "root"}, "jobs never run as root"),
         ({"fxstack_scheduler_queue": "a46fx"}, "invalid partition specified: a46fx"),
-        ({"fxstack_scheduler_queue": "short"}, "can never start (PartitionTimeLimit)"),
+        ({"fxstack_scheduler_queue": "short"}, "can never start (Partition"),  # Config, then TimeLimit
         ({"fxstack_prefix": "~/fxstack"}, "compute nodes may not see ~/fxstack"),  # homes are node-local
     ],
 )
