@@ -19,7 +19,7 @@ def test_the_facts_are_the_nodes_own(controller, host):
     ("variables", "message"),
     [
         ({"fxstack_prefx": "/opt/x"}, "fxstack_prefx is not a variable. Did you mean fxstack_prefix?"),
-        ({"fxstack_stack": "tf2.21"}, "Did you mean tf2.20?"),
+        ({"fxstack_stack": "tf220"}, "Did you mean tf2.20?"),
         ({"fxstack_train_hosts": ["cn11"]}, "the inventory has no cn11. Did you mean cn1?"),
     ],
 )
