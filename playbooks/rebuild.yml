@@ -1,4 +1,7 @@
 ---
+- name: Check
+  ansible.builtin.import_playbook: preflight.yml
+
 - name: Set aside all that was compiled
   hosts: all
   gather_facts: false
@@ -8,9 +11,6 @@
     - name: Start a new generation of builds
       fxstack.hpc.step:
         name: maintenance.start_generation
-
-- name: Check
-  ansible.builtin.import_playbook: preflight.yml
 
 - name: Compile again, into a new release
   ansible.builtin.import_playbook: deploy.yml
