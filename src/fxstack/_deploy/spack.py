@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fxstack import __version__
 from fxstack._artifacts import Artifact, Store
-from fxstack._deploy import remote, spack_downloads, spack_inputs, transfer
+from fxstack._deploy import providers, remote, spack_downloads, spack_inputs, transfer
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json, read_record, write_record
@@ -12,10 +12,7 @@ from fxstack._node.spack_files import Layout, tool_folder
 
 
 def build(context: Context) -> Json:
-    if context.settings["provider"] != "spack":
-        return {}
-    context.require_toolchain()
-    if not (context.is_builder and context.platform["pending"]) or _built(context):
+    if not providers.builds(context, "spack") or _built(context):
         return {}
     if context.check:
         return {"changed": True}
@@ -35,12 +32,9 @@ def build(context: Context) -> Json:
 
 
 def install(context: Context) -> Json:
-    if context.settings["provider"] != "spack":
+    if not providers.lacks_release(context, "spack"):
         return {}
-    context.require_toolchain()
     platform, stack = context.platform, context.stack
-    if platform["release"] in context.facts["install"]["releases"]:
-        return {}
     if context.check or not context.is_writer():
         return {"changed": context.check}
     built = _built(context)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fxstack import __version__, _lock
 from fxstack._artifacts import Artifact
-from fxstack._deploy import remote, transfer
+from fxstack._deploy import providers, remote, transfer
 from fxstack._deploy.context import Context
 from fxstack._files import Json
 
@@ -13,25 +13,14 @@ def _entry(package: _lock.Package, artifact: Artifact | None = None) -> Json:
     return {"name": package.name, "version": package.version, **(artifact or package.artifact).record()}
 
 
-def _is_provider(context: Context) -> bool:
-    return bool(context.settings["provider"] == "wheel")
-
-
-def _works_for_platform(context: Context) -> bool:
-    if not _is_provider(context):
-        return False
-    context.require_toolchain()
-    return context.is_builder and context.platform["pending"]
-
-
 def download(context: Context) -> Json:
-    if _works_for_platform(context) and not context.check:
+    if providers.builds(context, "wheel") and not context.check:
         transfer.download(context, _lock.read(context.stack, context.facts["arch"]).packages)
     return {}
 
 
 def build_horovod(context: Context) -> Json:
-    if not _works_for_platform(context) or context.cache.recall(context.platform["horovod_key"]):
+    if not providers.builds(context, "wheel") or context.cache.recall(context.platform["horovod_key"]):
         return {}
     if not context.check:
         platform, lock = context.platform, _lock.read(context.stack, context.facts["arch"])
@@ -52,12 +41,9 @@ def build_horovod(context: Context) -> Json:
 
 
 def install(context: Context) -> Json:
-    if not _is_provider(context):
+    if not providers.lacks_release(context, "wheel"):
         return {}
-    context.require_toolchain()
     platform, stack = context.platform, context.stack
-    if platform["release"] in context.facts["install"]["releases"]:
-        return {}
     if context.check or not context.is_writer():
         return {"changed": context.check}
     lock = _lock.read(stack, context.facts["arch"])
