@@ -23,14 +23,18 @@ class Dataset:
     debian_package: str
     package_folder: str
     publisher: str
+    size: int = 0  # of all its files, in bytes
 
 
 def declared() -> dict[str, Dataset]:
     datasets = {}
     for name, entry in _yaml.load(Path(__file__).with_name("datasets.yml")).entries().items():
-        fields = entry.mapping(["files", "debian_package", "package_folder", "publisher"])
+        fields = entry.mapping(["files", "debian_package", "package_folder", "publisher", "size"])
         files = [Artifact(file, sha256.text()) for file, sha256 in fields.pop("files").entries().items()]
-        datasets[name] = Dataset(name, files, **{key: field.text() for key, field in fields.items()})
+        size = int(fields.pop("size").text())
+        datasets[name] = Dataset(
+            name, files, size=size, **{key: field.text() for key, field in fields.items()}
+        )
     return datasets
 
 
@@ -39,6 +43,10 @@ def gather(dataset: Dataset, store: Store, downloader: Downloader, local_folder:
     if all(store.has(artifact) for artifact in dataset.files):
         return
     if local_folder and _take_folder(dataset, Path(local_folder).expanduser(), store, downloader):
+        return
+    if downloader.offline:
+        for artifact in dataset.files:
+            downloader.fetch(artifact, "", store)
         return
     sources: list[Callable[[Dataset, Store, Downloader], None]] = [_take_package, _take_publisher]
     failures = [f"{local_folder} does not hold all of its files."] if local_folder else []

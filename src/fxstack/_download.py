@@ -54,6 +54,8 @@ class _SiteProxy(urllib.request.ProxyHandler):
 class Downloader:
     """Without a proxy setting, the usual http_proxy variables of the environment apply."""
 
+    offline = False
+
     def __init__(self, proxy: Proxy | None = None, patience: float = 120) -> None:
         self.proxy, self.patience = proxy or Proxy(), patience  # seconds that a server may be silent
         self._tls = ssl.create_default_context()

@@ -8,6 +8,8 @@ fxstack_node_name: ""
 fxstack_builder: false
 fxstack_build_dir: /var/tmp
 fxstack_cache_dir: ~/.cache/fxstack
+fxstack_bundle: ""
+fxstack_bundle_signers: ""
 fxstack_allow_partial: false
 fxstack_executor: ssh
 fxstack_scheduler_queue: ""

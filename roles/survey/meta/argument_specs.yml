@@ -45,6 +45,14 @@ argument_specs:
         type: str
         default: ~/.cache/fxstack
         description: Where the controller keeps downloads and what was compiled.
+      fxstack_bundle:
+        type: str
+        default: ""
+        description: A bundle on the controller. With one, everything comes from it and nothing is downloaded.
+      fxstack_bundle_signers:
+        type: str
+        default: ""
+        description: A file of SSH public keys on the controller. One of them must have signed the bundle.
       fxstack_allow_partial:
         type: bool
         default: false

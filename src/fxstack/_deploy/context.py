@@ -9,10 +9,13 @@ from typing import Any, Callable
 
 from fxstack import _stack
 from fxstack._artifacts import Store
+from fxstack._bundle.offline import BundleDownloader
 from fxstack._deploy import remote
 from fxstack._deploy.executor import Executor
+from fxstack._download import Downloader
 from fxstack._errors import FxstackError
 from fxstack._files import Json
+from fxstack._node.bundle import Bundle
 from fxstack._node.prefix import Prefix
 from fxstack._proxy import Proxy
 
@@ -66,6 +69,18 @@ class Context:
     @cached_property
     def proxy(self) -> Proxy:
         return Proxy.from_setting(self.settings["proxy"])
+
+    @property
+    def bundle_path(self) -> Path | None:
+        return Path(self.settings["bundle"]).expanduser().absolute() if self.settings["bundle"] else None
+
+    @cached_property
+    def bundle(self) -> Bundle | None:
+        return self.downloader.bundle if isinstance(self.downloader, BundleDownloader) else None
+
+    @cached_property
+    def downloader(self) -> Downloader:
+        return BundleDownloader(self.bundle_path) if self.bundle_path else Downloader(self.proxy)
 
     @property
     def cache(self) -> Store:

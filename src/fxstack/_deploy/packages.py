@@ -8,49 +8,15 @@ from fxstack import _toolchain
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
-from fxstack._node.cpython import NEEDED_MODULES
-
-_VENDOR_RPMS = (
-    "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
-)
-_NAMES = {
-    "el": {
-        "base": [*_VENDOR_RPMS.split(), "openssh-clients"],
-        "mpi": ["openmpi", "openmpi-devel"],
-        "spack": ["tar", "xz", "bzip2", "file", "gnupg2"],
-        "python-build": list(NEEDED_MODULES.values()),
-    },
-    "debian": {
-        "base": ["make", "git", "patch", "openssh-client"],
-        "mpi": ["openmpi-bin", "libopenmpi-dev"],
-        "spack": ["tar", "xz-utils", "bzip2", "file", "gnupg"],
-        "python-build": [
-            "libssl-dev",
-            "zlib1g-dev",
-            "libffi-dev",
-            "libbz2-dev",
-            "liblzma-dev",
-            "libsqlite3-dev",
-        ],
-    },
-}
-_TOOLSETS = (12, 11, 13, 14, 15)  # 12 first: it is the one that the lab builds with
-_TOOLSET = "gcc-toolset-{}-gcc-c++"
-_EL9_GCC = 11
-_PYTHON_RPMS: dict[tuple[int, ...], str] = {
-    (3, 11): "python3.11",
-    (3, 12): "python3.12",
-    (3, 9): "python39",
-    (3, 8): "python38",
-}
+from fxstack._os_packages import NAMES, PYTHON_RPMS, TOOLSET, TOOLSETS, compilers, python_packages
 
 
 def survey(context: Context) -> Json:
     facts = context.facts
     family = facts["os"]["family"]
-    can_install = facts["root"] and context.settings["install_packages"] and family in _NAMES
+    can_install = facts["root"] and context.settings["install_packages"] and family in NAMES
     result: Json = {"can_install": can_install, "missing": [], "purposes": [], "ansible_package": ""}
-    if family not in _NAMES:
+    if family not in NAMES:
         return result
     offered: set[str] = set()
 
@@ -64,7 +30,7 @@ def survey(context: Context) -> Json:
     absent = _absent(context, names)
     chosen = extremes[0]
     if can_install and any(name in absent for group in chosen.values() for name in group):
-        result.update(_query(context, sorted({*absent, *_PYTHON_RPMS.values()})))
+        result.update(_query(context, sorted({*absent, *PYTHON_RPMS.values()})))
         available = result.pop("available")
         chosen = wanted(context, lambda name: name in available or name not in absent)
         if family == "el" and not (result["dead_repositories"] or result["error"]):
@@ -85,48 +51,36 @@ def _absent(context: Context, names: list[str]) -> list[str]:
 
 def candidates(context: Context) -> dict[str, list[str]]:
     """For each family, all that `wanted` could name, for a probe to ask about before facts are known."""
-    compilers = {"el": ["gcc-c++", *map(_TOOLSET.format, _TOOLSETS)], "debian": ["g++"]}
+    cxx = {"el": ["gcc-c++", *map(TOOLSET.format, TOOLSETS)], "debian": ["g++"]}
     return {
         family: [
             *(name for group in groups.values() for name in group),
-            *compilers[family],
-            *_python_packages(family, context.stack.python),
+            *cxx[family],
+            *python_packages(family, context.stack.python),
         ]
-        for family, groups in _NAMES.items()
+        for family, groups in NAMES.items()
     }
-
-
-def _python_packages(family: str, version: str) -> tuple[str, str]:
-    """The interpreter and its headers."""
-    if family == "debian":
-        return f"python{version}", f"python{version}-dev"
-    name = _PYTHON_RPMS.get(_toolchain.numbers(version)[:2], f"python{version}")
-    return name, f"{name}-devel"
 
 
 def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:
     """Package names by purpose, given which names the repositories have."""
     facts, settings, stack = context.facts, context.settings, context.stack
     family = facts["os"]["family"]
-    chosen = {"base": _NAMES[family]["base"]}
+    chosen = {"base": NAMES[family]["base"]}
     if settings["mpi"] in ("auto", "openmpi") and not settings["mpi_root"]:
-        chosen["mpi"] = [] if _toolchain.mpi(facts, settings["mpi"]) else _NAMES[family]["mpi"]
+        chosen["mpi"] = [] if _toolchain.mpi(facts, settings["mpi"]) else NAMES[family]["mpi"]
     if context.is_builder and not settings["compiler"] and not _toolchain.compiler(facts, stack.gcc_minimum):
-        options = [_TOOLSET.format(number) for number in _TOOLSETS if number >= stack.gcc_minimum]
-        if family == "debian":
-            options = ["g++"]
-        elif facts["os"]["major"] == "9" and stack.gcc_minimum <= _EL9_GCC:
-            options = ["gcc-c++"]
+        options = compilers(family, facts["os"]["major"], stack.gcc_minimum)
         chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
     if settings["provider"] == "spack":
-        chosen["spack"] = _NAMES[family]["spack"]
+        chosen["spack"] = NAMES[family]["spack"]
     return chosen if settings["python"] else {**chosen, **_for_python(context, exists)}
 
 
 def _for_python(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:
     facts, version = context.facts, context.stack.python
     family, found = facts["os"]["family"], _toolchain.python(facts, version)
-    name, headers = _python_packages(family, version)
+    name, headers = python_packages(family, version)
     if context.settings["provider"] == "spack":  # it compiles against the OS's Python, or builds its own
         if found:
             return {} if found["path"].startswith("/usr/local/") else {"python-headers": [headers]}
@@ -135,7 +89,7 @@ def _for_python(context: Context, exists: Callable[[str], bool]) -> dict[str, li
         return {}
     if exists(name):
         return {"python": [name]}
-    return {"python-build": _NAMES[family]["python-build"]} if context.is_builder else {}
+    return {"python-build": NAMES[family]["python-build"]} if context.is_builder else {}
 
 
 def _query(context: Context, names: list[str]) -> Json:
@@ -163,7 +117,7 @@ def _interpreter(context: Context) -> str:
 
 
 def _python_for_ansible(context: Context, available: list[str]) -> str:
-    options = [name for version, name in _PYTHON_RPMS.items() if version >= context.ansible_needs_python]
+    options = [name for version, name in PYTHON_RPMS.items() if version >= context.ansible_needs_python]
     return "" if _interpreter(context) else next((name for name in options if name in available), "")
 
 
@@ -172,7 +126,7 @@ def configure(context: Context) -> Json:
     surveyed, interpreter = context.recall("packages"), _interpreter(context)
     if surveyed.get("dead_repositories") or surveyed.get("error"):
         raise FxstackError("dnf cannot read its repositories. preflight.yml gives the cause and the fix.")
-    for version, name in _PYTHON_RPMS.items():
+    for version, name in PYTHON_RPMS.items():
         if name == surveyed["ansible_package"]:
             interpreter = "/usr/bin/python{}.{}".format(*version)
     if not interpreter:

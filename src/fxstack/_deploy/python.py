@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from fxstack._deploy import transfer
 from fxstack._deploy.context import Context
-from fxstack._download import Downloader
 from fxstack._files import Json
 
 
@@ -22,7 +21,7 @@ def build(context: Context) -> Json:
         return {}
     if not context.check:
         source = context.stack.python_source
-        Downloader(context.proxy).fetch(source.artifact, source.url, context.cache)
+        context.downloader.fetch(source.artifact, source.url, context.cache)
         recipe = {"source": source.artifact.record(), "compiler": context.platform["compiler"]}
         transfer.build(context, "cpython.compile_archive", _key(context), recipe, [source.artifact])
     return {"changed": True}

@@ -12,7 +12,6 @@ from fxstack import _git, _pins
 from fxstack._artifacts import Artifact
 from fxstack._deploy import spack_inputs, transfer
 from fxstack._deploy.context import Context
-from fxstack._download import Downloader
 from fxstack._errors import FxstackError
 from fxstack._files import Json, delete, fingerprint, locked
 from fxstack._lock import Package
@@ -21,7 +20,7 @@ from fxstack._lock import Package
 def archive(context: Context, name: str) -> Artifact:
     artifact, url = spack_inputs.archive(name, context.settings)
     if not context.cache.has(artifact):
-        Downloader(context.proxy).fetch(artifact, url, context.cache)
+        context.downloader.fetch(artifact, url, context.cache)
     return artifact
 
 
@@ -55,7 +54,7 @@ def _from_index(context: Context, entries: list[Json]) -> list[Artifact]:
 
 
 def _from_url(context: Context, entry: Json) -> Artifact:
-    downloader = Downloader(context.proxy)
+    downloader = context.downloader
     if "git" in entry:
         return _git.archive(entry["git"], entry["commit"], entry["submodules"], downloader, context.cache)
     artifact = Artifact(urlsplit(entry["urls"][0]).path.rpartition("/")[2] or "source", entry["sha256"])
@@ -91,7 +90,7 @@ def record_sources(context: Context) -> None:
             shutil.copytree(context.stack.folder, partial, ignore=shutil.ignore_patterns(".*"))
             partial.rename(copy)
         try:
-            _pins.record(copy, Downloader(context.proxy), context.cache, context.say)
+            _pins.record(copy, context.downloader, context.cache, context.say)
         except FxstackError as error:
             raise FxstackError(
                 f"{error}\nSome sources have no checksum or commit on record. If this controller is not "

@@ -5,7 +5,6 @@ from __future__ import annotations
 from fxstack import _datasets, _launch
 from fxstack._deploy import release, transfer
 from fxstack._deploy.context import Context
-from fxstack._download import Downloader
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 
@@ -21,9 +20,7 @@ def install_data(context: Context) -> Json:
         if context.check:
             changed = True
         elif context.is_writer():
-            _datasets.gather(
-                dataset, context.cache, Downloader(context.proxy), context.settings["data_source"]
-            )
+            _datasets.gather(dataset, context.cache, context.downloader, context.settings["data_source"])
             transfer.ship(context, dataset.files)
             changed = context.call("data.install", **files) or changed
     return {"changed": changed}

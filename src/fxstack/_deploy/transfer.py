@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fxstack._artifacts import Artifact, Store
 from fxstack._deploy.context import Context
-from fxstack._download import Downloader
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._index import Index
@@ -18,12 +17,13 @@ _GIB_PER_JOB = 2  # a compile with TensorFlow's headers takes over 1 GiB
 
 
 def download(context: Context, packages: list[Package]) -> None:
-    downloader = Downloader(context.proxy)
+    downloader = context.downloader
     index = Index(downloader, context.settings["index_url"])
 
     def fetch(package: Package) -> None:
         if not context.cache.has(package.artifact):
-            downloader.fetch(package.artifact, index.find(package.name, package.file).url, context.cache)
+            url = "" if downloader.offline else index.find(package.name, package.file).url
+            downloader.fetch(package.artifact, url, context.cache)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fetch, packages))

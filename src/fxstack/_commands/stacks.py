@@ -1,0 +1,52 @@
+"""`fxstack lock`, `pin` and `import-env`: the commands that write a site's inputs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from fxstack._commands.arguments import Commands
+
+
+def add_to(commands: Commands) -> None:
+    lock = commands.add_parser("lock", help="rewrite a stack's locks")
+    lock.set_defaults(handler=_lock)
+    summary = "record the checksums and commits that a stack's sources still lack"
+    pin = commands.add_parser("pin", help=summary, description=f"{summary}; needs a network")
+    pin.set_defaults(handler=_pin)
+    for writing in (lock, pin):
+        writing.add_argument(
+            "stack", metavar="STACK", help="a shipped stack's name, or the path of a stack's folder"
+        )
+
+    import_env = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
+    import_env.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
+    import_env.set_defaults(handler=_import_env)
+
+
+def _lock(options: argparse.Namespace) -> int:
+    from fxstack import _lock, _resolve, _stack
+
+    stack = _stack.find(options.stack)
+    for (arch, provider), lock in _resolve.resolve(stack).items():
+        state = "written" if _lock.write(stack, arch, lock, provider) else "unchanged"
+        print(f"{_lock.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
+    return 0
+
+
+def _pin(options: argparse.Namespace) -> int:
+    from fxstack import _pins, _stack
+
+    return _pins.main(_stack.find(options.stack))
+
+
+def _import_env(options: argparse.Namespace) -> int:
+    from fxstack import _import_env
+
+    text = _import_env.convert(options.file, os.environ)
+    print(text, end="")
+    if _import_env.CHECK in text:
+        print(f"fxstack: read the comments that start with {_import_env.CHECK[:-1]}.", file=sys.stderr)
+    return 0
