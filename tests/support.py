@@ -132,8 +132,28 @@ def fake_release(prefix: Prefix, name: str, *packages: Artifact) -> Path:
 
 
 class Reply:
-    def __init__(self, body: bytes = b"", status: int = 200, cut: bool = False, **headers: str) -> None:
+    """`cut` hangs up half-way and `stall` waits there. With `ranges`, a Range header is obeyed."""
+
+    def __init__(
+        self,
+        body: bytes = b"",
+        status: int = 200,
+        cut: bool = False,
+        ranges: bool = False,
+        stall: threading.Event | None = None,
+        **headers: str,
+    ) -> None:
         self.body, self.status, self.cut, self.headers = body, status, cut, headers
+        self.ranges, self.stall = ranges, stall
+
+    def part(self, wanted: str) -> Reply:
+        first, last = wanted.partition("=")[2].split("-")
+        start, size = int(first), len(self.body)
+        if start >= size:
+            return Reply(status=416, **{"Content-Range": f"bytes */{size}"})
+        body = self.body[start : int(last or size) + 1]
+        span = f"bytes {start}-{start + len(body) - 1}/{size}"
+        return Reply(body, 206, self.cut, stall=self.stall, **{"Content-Range": span})
 
 
 class Server:
@@ -150,6 +170,8 @@ class Server:
                 route = owner.routes.get(self.path, [Reply(status=404)])
                 replies = [Reply(route)] if isinstance(route, bytes) else route
                 reply = replies.pop(0) if len(replies) > 1 else replies[0]
+                if reply.ranges and self.headers["Range"]:
+                    reply = reply.part(self.headers["Range"])
                 self.send_response(reply.status)
                 self.send_header("Content-Type", "text/html")
                 self.send_header("Content-Length", str(len(reply.body)))
@@ -157,7 +179,10 @@ class Server:
                     self.send_header(name, value)
                 self.end_headers()
                 if self.command == "GET":
-                    self.wfile.write(reply.body[: len(reply.body) // 2] if reply.cut else reply.body)
+                    half = reply.cut or reply.stall
+                    self.wfile.write(reply.body[: len(reply.body) // 2] if half else reply.body)
+                    if reply.stall:
+                        reply.stall.wait(PATIENCE)
 
             def do_HEAD(self) -> None:
                 self.do_GET()

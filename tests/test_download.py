@@ -81,7 +81,7 @@ def test_a_compressed_download_that_is_cut_short_is_retried(server: Server, stor
 
 @pytest.mark.parametrize(
     ("fault", "attempts"),
-    [(Reply(status=404), 1), (Reply(status=403), 1), (Reply(status=500), 3), (Reply(CONTENT, cut=True), 3)],
+    [(Reply(status=404), 1), (Reply(status=403), 1), (Reply(status=500), 6), (Reply(CONTENT, cut=True), 6)],
     ids=["404", "403", "500", "cut"],
 )
 def test_a_lasting_fault_names_the_address_without_its_login(
@@ -91,7 +91,7 @@ def test_a_lasting_fault_names_the_address_without_its_login(
     with pytest.raises(FxstackError, match=f"Cannot download {server.url}/a") as caught:
         Downloader().fetch(FILE, url, store)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
-    assert (len(server.requests), kept(store)) == (attempts, [])
+    assert (len(server.requests), store.has(FILE)) == (attempts, False)
 
 
 def test_a_login_is_sent_to_its_own_server_only(server: Server) -> None:

@@ -6,24 +6,24 @@ import base64
 import contextlib
 import gzip
 import http.client
+import re
 import shutil
 import ssl
 import tempfile
-import time
 import urllib.error
 import urllib.request
-import zlib
 from pathlib import Path
-from typing import IO, Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Iterator, TypeVar
 from urllib.parse import unquote, urlsplit, urlunsplit
 
+from fxstack import _retry
 from fxstack._artifacts import Artifact, Store
 from fxstack._errors import FxstackError
 from fxstack._files import delete, locked, sha256_of
 from fxstack._proxy import Proxy
 
 _T = TypeVar("_T")
-_PAUSES = (0.5, 2.0)  # seconds between attempts
+_PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # seconds between attempts
 
 
 def without_login(url: str) -> str:
@@ -51,6 +51,52 @@ class _SiteProxy(urllib.request.ProxyHandler):
         req.set_proxy(urlsplit(proxy).netloc, "http")
 
 
+class _Logins(urllib.request.BaseHandler):
+    """Each login goes to its own server only, also after a redirect. urllib's own is not thread-safe."""
+
+    def __init__(self, by_server: dict[tuple[str, str], str]) -> None:
+        self._by_server = by_server
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        login = self._by_server.get(_server(request.full_url))
+        if login:
+            request.add_unredirected_header("Authorization", login)
+        return request
+
+    https_request = http_request
+
+
+def _server(url: str) -> tuple[str, str]:
+    scheme, address = urlsplit(url.lower())[:2]
+    return scheme, re.sub(":443$" if scheme == "https" else ":80$", "", address)
+
+
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    """Older Pythons know no 308, and turn a redirected HEAD into a GET."""
+
+    http_error_308 = urllib.request.HTTPRedirectHandler.http_error_302
+
+    def redirect_request(
+        self, req: urllib.request.Request, fp: Any, code: int, msg: str, headers: Any, newurl: str
+    ) -> urllib.request.Request:
+        return urllib.request.Request(newurl, headers=req.headers, method=req.get_method())  # noqa: S310
+
+
+class _Meter:
+    """Counts a byte once, though it may come twice."""
+
+    def __init__(self, report: Callable[[int], None] | None) -> None:
+        self._report, self._reached = report, 0
+
+    def reach(self, position: int) -> bool:
+        new = position - self._reached
+        if new > 0:
+            self._reached = position
+            if self._report:
+                self._report(new)
+        return new > 0
+
+
 class Downloader:
     """Without a proxy setting, the usual http_proxy variables of the environment apply."""
 
@@ -61,36 +107,79 @@ class Downloader:
         self._tls = ssl.create_default_context()
         if self.proxy.ca_pem:
             self._tls.load_verify_locations(cadata=self.proxy.ca_pem)
-        self._logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
+        self._logins: dict[tuple[str, str], str] = {}
 
     def trust(self, ca_file: str) -> None:
         self._tls.load_verify_locations(cafile=ca_file)
 
     def read(self, url: str) -> tuple[str, bytes]:
         """A page's address after redirects, and its content."""
-        return self._with_retries(url, lambda response: (response.geturl(), response.read()))
+
+        def attempt(backoff: _retry.Backoff) -> tuple[str, bytes]:
+            with self._open(url) as response:
+                backoff.answered()
+                return response.geturl(), response.read()
+
+        return self._with_retries(url, attempt)
+
+    def size(self, url: str) -> int | None:
+        """How many bytes `url` has. None if the server does not say, or cannot be asked."""
+
+        def by_range(_: _retry.Backoff) -> int | None:
+            with self._open(url, {"Range": "bytes=0-0"}) as response:
+                return _whole_size(response)
+
+        with contextlib.suppress(FxstackError):
+            with contextlib.suppress(*_retry.FAULTS), self._open(url, method="HEAD") as response:
+                size = _whole_size(response)
+                if size:  # some servers answer every HEAD with 0
+                    return size
+            return self._with_retries(url, by_range)
+        return None
 
     def fetch(
-        self, artifact: Artifact, url: str, store: Store, gunzip: bool = False, again: bool = False
+        self,
+        artifact: Artifact,
+        url: str,
+        store: Store,
+        gunzip: bool = False,
+        again: bool = False,
+        progress: Callable[[int], None] | None = None,
     ) -> None:
-        """Put `artifact` into `store`, unless it is there by now. `again` proves that `url` gives it."""
-        partial = store.root / "partial" / artifact.sha256
+        """Put `artifact` into `store`, unless it is there by now. `again` proves that `url` gives it.
+
+        What a failed or killed call got is kept for the next. `progress` gets each count of new
+        bytes, as `url` serves them, and first the count of those that were kept.
+        """
+        whole = store.root / "partial" / artifact.sha256
+        partial = whole.with_suffix(".gz") if gunzip else whole
         partial.parent.mkdir(parents=True, exist_ok=True)
-        with locked(partial.with_suffix(".lock")):
+        with locked(whole.with_suffix(".lock")):
             if not again and store.has(artifact):
                 return
-            try:
-                self._save(url, partial, gunzip)
-                store.add(artifact, partial, without_login(url))
-            finally:
+            if again:
                 delete(partial)
+            meter = _Meter(progress)
+            meter.reach(_length(partial))
+            for last in (False, True):
+                pieced = self._save(url, partial, meter, resume=True)
+                try:
+                    if gunzip:
+                        self._unpack(partial, whole, url)
+                    store.add(artifact, whole, without_login(url))
+                    break
+                except FxstackError:
+                    delete(partial)
+                    if last or not pieced:  # else the earlier piece may be to blame
+                        raise
+            delete(partial)
 
     def fetch_unknown(self, url: str, store: Store) -> Artifact:
         """Only to record a hash: whatever `url` gives now."""
         (store.root / "partial").mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=store.root / "partial") as folder:
             partial = Path(folder, "file")
-            self._save(url, partial)
+            self._save(url, partial, _Meter(None), resume=False)  # no hash would show a bad joint
             with partial.open("rb") as file:
                 start = file.read(64).lstrip().lower()
             if not start or start.startswith((b"<!doctype html", b"<html")):
@@ -102,58 +191,96 @@ class Downloader:
             store.add(artifact, partial, without_login(url))
         return artifact
 
-    def _save(self, url: str, target: Path, gunzip: bool = False) -> None:
-        def save(response: Any) -> None:
-            with target.open("wb") as file:
-                shutil.copyfileobj(gzip.GzipFile(fileobj=response) if gunzip else response, file, 1 << 20)
-            if getattr(response, "length", 0):  # the server hung up early
-                raise http.client.IncompleteRead(b"", response.length)
+    def _save(self, url: str, target: Path, meter: _Meter, resume: bool) -> bool:
+        """Whether `target` was put together from more than one answer."""
+        furthest = _Meter(None)
 
-        self._with_retries(url, save)
+        def attempt(backoff: _retry.Backoff) -> bool:
+            with contextlib.ExitStack() as stack:
+                response, start = self._open_from(url, _length(target) if resume else 0, stack)
+                if response is None:
+                    return True
+                backoff.answered()
+                with target.open("ab" if start else "wb") as file:
+                    while block := response.read1(1 << 20):
+                        file.write(block)
+                        file.flush()
+                        meter.reach(file.tell())
+                        if furthest.reach(file.tell()) and resume:
+                            backoff.advanced()
+                    lacking = (_whole_size(response) or 0) - file.tell()
+                if lacking > 0:  # the server hung up early, or limits a range's length
+                    raise http.client.IncompleteRead(b"", lacking)
+                return bool(start)
+
+        return self._with_retries(url, attempt)
+
+    def _open_from(self, url: str, start: int, stack: contextlib.ExitStack) -> tuple[Any, int]:
+        """An answer that begins at `start`, or else at 0, and which. None if the file ends at `start`."""
+        if start:
+            try:
+                response = stack.enter_context(self._open(url, {"Range": f"bytes={start}-"}))
+            except urllib.error.HTTPError as error:
+                if _retry.may_pass(error):
+                    raise
+                error.close()  # some proxies refuse any range
+                if error.code == 416 and error.headers["Content-Range"] == f"bytes */{start}":
+                    return None, start
+            else:
+                if response.getcode() != 206:
+                    return response, 0
+                if response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+                    return response, start
+                response.close()
+        return stack.enter_context(self._open(url)), 0
+
+    def _unpack(self, packed: Path, target: Path, url: str) -> None:
+        try:
+            with gzip.open(packed) as source, target.open("wb") as file:
+                shutil.copyfileobj(source, file, 1 << 20)
+        except _retry.FAULTS as error:
+            delete(target)
+            raise self._failure(url, error) from None
 
     @contextlib.contextmanager
-    def _open(self, url: str) -> Iterator[IO[bytes]]:
+    def _open(self, url: str, headers: dict[str, str] | None = None, method: str = "GET") -> Iterator[Any]:
+        """All network access goes through here."""
         parts, bare = urlsplit(url), without_login(url)
         if parts.username:
-            site = urlunsplit(urlsplit(bare)._replace(path="/", query="", fragment=""))
-            user, password = unquote(parts.username), unquote(parts.password or "")
-            self._logins.add_password(None, site, user, password, is_authenticated=True)
+            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+            self._logins[_server(bare)] = "Basic " + base64.b64encode(login.encode()).decode()
         opener = urllib.request.build_opener(
             _SiteProxy(self.proxy) if self.proxy.url else urllib.request.ProxyHandler(),
             urllib.request.HTTPSHandler(context=self._tls),
-            urllib.request.HTTPBasicAuthHandler(self._logins),
+            _Logins(self._logins),
+            _Redirects(),
         )
-        with opener.open(bare, timeout=self.patience) as response:
+        request = urllib.request.Request(bare, headers=headers or {}, method=method)  # noqa: S310
+        with opener.open(request, timeout=self.patience) as response:
             yield response
 
-    def _with_retries(self, url: str, consume: Callable[[Any], _T]) -> _T:
-        pauses = list(_PAUSES)
+    def _with_retries(self, url: str, attempt: Callable[[_retry.Backoff], _T]) -> _T:
+        backoff = _retry.Backoff(_PAUSES)
         while True:
             try:
-                with self._open(url) as response:
-                    return consume(response)
-            except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
-                if not pauses or not _may_pass(error):
-                    message = f"Cannot download {without_login(url)}: {error}. {_fix(error, url)}"
-                    raise FxstackError(self.proxy.redact(message)) from None
-            time.sleep(pauses.pop(0))
+                return attempt(backoff)
+            except _retry.FAULTS as error:
+                if not backoff.wait_after(error):
+                    raise self._failure(url, error) from None
+
+    def _failure(self, url: str, error: Exception) -> FxstackError:
+        message = f"Cannot download {without_login(url)}: {error}. {_retry.fix(str(error), url)}"
+        return FxstackError(self.proxy.redact(message))
 
 
-def _may_pass(error: Exception) -> bool:
-    if isinstance(error, urllib.error.HTTPError):
-        return error.code >= 500 or error.code == 429
-    cause = getattr(error, "reason", error)
-    return isinstance(cause, (ConnectionError, TimeoutError, EOFError, http.client.IncompleteRead))
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
-def _fix(error: Exception, url: str) -> str:
-    text = str(error)
-    if "Proxy Authentication" in text or "Tunnel connection failed: 40" in text:
-        return "Check the user and password in fxstack_proxy."
-    if "CERTIFICATE_VERIFY_FAILED" in text:
-        return "If a proxy signs with a private CA, set fxstack_proxy.ca_file."
-    if "No space left" in text or "quota" in text:
-        return "Free space on the controller, or move fxstack_cache_dir."
-    if url.startswith("file:"):
-        return "Replace that file."
-    return "Check the address and the controller's network, or set fxstack_proxy."
+def _whole_size(response: Any) -> int | None:
+    """Of the file, even if `response` holds a part."""
+    if response.getcode() == 206:
+        size = response.headers.get("Content-Range", "").rpartition("/")[2]
+    else:
+        size = "" if response.headers["Transfer-Encoding"] else response.headers.get("Content-Length", "")
+    return int(size) if size.strip().isdecimal() else None
