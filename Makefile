@@ -16,7 +16,7 @@ SPACK_SCENARIOS := spack spack_slurm
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: setup demo test lint unit molecule test-slow test-spack test-spack-builds test-emulated test-oldest \
-	spack-builds lab-image docs
+	spack-builds lab-image docs controller-lock benchmark-bundle
 
 setup: $(VENV)/.complete
 
@@ -79,3 +79,9 @@ molecule-%: setup
 
 docs: setup
 	python docs/write_variables.py
+
+controller-lock: setup
+	python -m fxstack._bundle.controller_lock
+
+benchmark-bundle: setup
+	python benchmarks/bundle.py

@@ -22,6 +22,7 @@ from fxstack._files import Json
 from fxstack._index import Index, Link
 from fxstack._lock import Lock, Package
 from fxstack._stack import SpackPackages, Stack
+from fxstack._wheel_tags import loadable_tags
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -32,7 +33,10 @@ else:
 def resolve(stack: Stack) -> dict[tuple[str, str], Lock]:
     """The locks, by architecture and provider."""
     index = Index(Downloader())
-    locks = {(arch, "wheel"): _for_wheels(stack, arch, index) for arch in stack.platforms}
+    locks = {
+        (arch, "wheel"): Lock([*wheels(stack, arch, index), _horovod(stack, index)])
+        for arch in stack.platforms
+    }
     if stack.spack:
         pins = {**stack.spack.packages, **stack.spack.from_git}
         published = {name: _published(index, name, version) for name, version in pins.items()}
@@ -41,25 +45,24 @@ def resolve(stack: Stack) -> dict[tuple[str, str], Lock]:
     return locks
 
 
-def _for_wheels(stack: Stack, arch: str, index: Index) -> Lock:
+def wheels(stack: Stack, arch: str, index: Index) -> list[Package]:
     wanted = stack.packages + stack.build_packages
     nearest = _nearest(stack, stack.spack, arch, index, wanted) if stack.spack else []
     everything = _compile(stack, arch, index, wanted, nearest)
     pins = [f"{entry['name']}=={entry['version']}" for entry in everything]
     at_run_time = {entry["name"] for entry in _compile(stack, arch, index, stack.packages, pins)}
-    preferred = _tags(stack, arch)
-    packages = [
+    preferred = loadable_tags(stack.python, stack.glibc, arch)
+    return [
         _resolved_wheel(entry, preferred, "run" if entry["name"] in at_run_time else "build")
         for entry in everything
     ]
-    return Lock([*packages, _horovod(stack, index)])
 
 
 def _for_spack(
     stack: Stack, spack: SpackPackages, arch: str, index: Index, published: dict[str, list[Link]]
 ) -> Lock:
     """The pins are a whole environment already, so only the build tools are resolved."""
-    loadable = _tags(stack, arch)
+    loadable = loadable_tags(stack.python, stack.glibc, arch)
     pure = [tag for tag in loadable if tag.platform == "any"]
     packages = []
     for name, version in spack.packages.items():
@@ -141,18 +144,6 @@ def _uv(stack: Stack, arch: str, index: Index, files: dict[str, list[str]], opti
             )
         output = Path(folder, "preferred.txt")
         return output.read_text(encoding="utf-8") if output.name in files else done.stdout
-
-
-def _tags(stack: Stack, arch: str) -> list[tags.Tag]:
-    """The wheel tags that the target loads, best first."""
-    platforms = [f"manylinux_2_{minor}_{arch}" for minor in range(int(stack.glibc.split(".")[1]), 4, -1)]
-    platforms += [f"manylinux{legacy}_{arch}" for legacy in ("2014", "2010", "1")]
-    major, minor = map(int, stack.python.split("."))
-    interpreter = f"cp{major}{minor}"
-    return [
-        *tags.cpython_tags((major, minor), [interpreter], platforms),
-        *tags.compatible_tags((major, minor), interpreter, platforms),
-    ]
 
 
 def _best_wheel(links: Sequence[Link], preferred: list[tags.Tag]) -> Link | None:

@@ -23,10 +23,12 @@ class Request:
     downloader: Downloader
     index: Index
     say: Callable[[str], None]
+    redraw: Callable[[str], None] | None = None  # replaces the last line of a terminal
     provider: str = "wheel"
     only: Sequence[str] = ()
     dry_run: bool = False  # fetch no more than it takes to know the sizes
     built: bool = False
+    datasets: Sequence[str] = ("fashion-mnist",)
     data_folders: Sequence[str] = ()
     data_source: str = ""
     rpm_repositories: Sequence[str] = ()

@@ -38,13 +38,14 @@ def add_to(commands: Commands) -> None:
 
 def _add_create_arguments(create: argparse.ArgumentParser) -> None:
     add = create.add_argument
-    add("--stack", default="tf2.20", metavar="NAME", help="or the path of a stack's folder; default: tf2.20")
+    add("--stack", default="tf2.20", metavar="NAME", help="or a stack's folder; default: %(default)s")
     add("--arch", default="aarch64", help="the nodes' architecture; default: aarch64")
     add("--provider", default="wheel", choices=("wheel", "spack"), help="as fxstack_provider")
     add("--only", default="", metavar="PARTS", help="of python,python-source,rpms,spack,data,controller")
     add("-o", "--output", type=Path, metavar="FILE", help="default: fxstack-STACK-ARCH.tar")
     add("--since", type=Path, metavar="OLD", help="leave out what this earlier bundle has")
     add("--sign", default="", metavar="KEY", help="sign with this SSH key")
+    add("--datasets", default="fashion-mnist", metavar="NAMES", help="the samples'; default: fashion-mnist")
     add("--data", action="append", default=[], metavar="DIR", help="a data set of your own; repeatable")
     add("--data-source", default="", metavar="DIR", help="as fxstack_data_source")
     add("--built", action="store_true", help="add the binaries that deployments left in the cache")
@@ -63,6 +64,10 @@ def _add_create_arguments(create: argparse.ArgumentParser) -> None:
 
 def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
+
+
+def _redraw(line: str) -> None:
+    print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
 def _show(options: argparse.Namespace, report: Json, text: str) -> None:
@@ -85,6 +90,8 @@ def _create(options: argparse.Namespace) -> int:
         downloader=downloader,
         index=Index(downloader),
         say=_say,
+        redraw=_redraw if sys.stderr.isatty() else None,
+        datasets=options.datasets.replace(",", " ").lower().split(),
         only=options.only.replace(",", " ").lower().split(),
         data_folders=options.data,
         rpm_repositories=options.rpm_repo,

@@ -35,10 +35,14 @@ class _RequestImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self._sources[file], file, "exec"), module.__dict__)  # noqa: S102
 
 
+def import_from(sources: Dict[str, str]) -> None:
+    sys.meta_path.insert(0, _RequestImporter(sources))
+
+
 def serve(request: Dict[str, Any]) -> None:
     os.umask(0o022)  # every user reads what is installed, whatever the installer's umask
     os.chdir("/")
-    sys.meta_path.insert(0, _RequestImporter(request["sources"]))
+    import_from(request["sources"])
     from fxstack._errors import FxstackError
     from fxstack._node.prefix import Prefix
 

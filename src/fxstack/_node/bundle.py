@@ -26,7 +26,7 @@ _MOST_HASHERS = 4
 
 
 class Bundle:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, bases_in: Optional[Path] = None) -> None:
         self.path, self.archive = path, Archive(path)
         self.files: Dict[str, Entry] = self.archive.files
         self.manifest: Json = self.archive.manifest
@@ -34,7 +34,7 @@ class Bundle:
         self.parts: Dict[str, Json] = self.manifest["parts"]
         self.archives = [self.archive]
         while self.archives[-1].manifest.get("base") and not self.archives[-1].damage:
-            self.archives.append(_base_of(self.archives[-1]))
+            self.archives.append(_base_of(self.archives[-1], bases_in or path.parent))
 
     def under(self, folder: str) -> List[str]:
         return [path for path in self.files if path.startswith(folder + "/")]
@@ -119,6 +119,16 @@ def _entry_at(stream: io.FileIO, offset: int, size: int, buffer: memoryview) -> 
     return None if any(stream.read(-size % BLOCK)) else Entry(digest.hexdigest(), size)
 
 
+def rpm_misfit(record: Json, distribution: str, release: str) -> str:
+    """Why a bundle's RPMs are not for a host, by its os-release. CentOS names no minor release there."""
+    own = record["release"].split(".")
+    if distribution == record["distribution"] and release.split(".")[:2] in (own, own[:1]):
+        return ""
+    return (
+        f"Its RPMs are {record['distribution']} {record['release']}'s, and this is {distribution} {release}."
+    )
+
+
 def looks_like_one(path: Path) -> bool:
     if not path.is_file() or not os.access(str(path), os.R_OK):
         return False
@@ -126,9 +136,9 @@ def looks_like_one(path: Path) -> bool:
         return stream.read(16) == preamble(0)[:16]
 
 
-def _base_of(delta: Archive) -> Archive:
-    """It lies beside the delta, under any name."""
-    base, folder = delta.manifest["base"], delta.path.parent
+def _base_of(delta: Archive, folder: Path) -> Archive:
+    """It may have any name."""
+    base = delta.manifest["base"]
     for path in sorted(children(folder), key=lambda path: path.name != base["file"]):
         if path != delta.path and looks_like_one(path):
             try:

@@ -101,15 +101,13 @@ class Archive:
         """`check` is a hash of the rest, so a changed byte shows without a signature too."""
         damaged = FxstackError(f"{MANIFEST} in {self.path} is damaged. {COPY_AGAIN}")
         try:
-            manifest = json.loads(self.manifest_bytes.decode())
+            manifest = json.loads(self.manifest_bytes.decode(), object_hook=_compact)
             if manifest["format"] > FORMAT:
                 raise BadInputError(
                     f"{self.path} has format {manifest['format']}; this fxstack reads up to {FORMAT}. "
                     f"Update fxstack, or use the bundle's own: sh {self.path}"
                 )
             files = manifest.pop("files")
-            for path, entry in files.items():
-                files[path] = Entry(**entry)
             names = [manifest["stack"], manifest["arch"], *manifest["parts"]]
             if not all(map(_NAME.fullmatch, names)) or not all(
                 _SHA256.fullmatch(entry.sha256) and entry.size >= 0 for entry in files.values()
@@ -126,6 +124,10 @@ class Archive:
         if manifest.pop("check", None) != check_value(manifest, files):
             self.damage.append(str(damaged))
         return manifest, files
+
+
+def _compact(record: Json) -> object:
+    return Entry(**record) if record.keys() == {"sha256", "size"} else record
 
 
 def _plain_start(member: tarfile.TarInfo) -> bytes:

@@ -1,0 +1,50 @@
+"""The part `controller`: fxstack itself, and ansible-core's wheels for each Python that may run it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Iterator
+
+from fxstack import __version__, _stack
+from fxstack._artifacts import Artifact
+from fxstack._bundle import checksums, stack
+from fxstack._bundle.request import Component, Part, Request, from_index, local
+from fxstack._errors import BadInputError
+from fxstack._files import read_record
+from fxstack._node.bundle import Bundle
+from fxstack._node.bundle_start import CLONE, LOCK, WHEELS
+
+LOCK_FILE = Path(__file__).with_name("controller-lock.json")
+_FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles", "spack_repo", "src")
+_FILES = (  # no other inventory: a site's own may hold passwords
+    *("LICENSE", "README.md", "ansible.cfg", "galaxy.yml", "site.yml", "spack-repo-index.yaml"),
+    *(
+        "inventories/airgap/hosts.yml",
+        "inventories/local/hosts.yml",
+        "stacks/common.yaml",
+        "stacks/configure",
+    ),
+)
+
+
+def gather(request: Request) -> Part:
+    root = _stack.SHIPPED.parent
+    if not (root / "site.yml").is_file():
+        raise BadInputError("This fxstack has no playbooks to bundle. Use .venv/bin/fxstack in a clone.")
+    files = [root / name for name in _FILES] + [f for name in _FOLDERS for f in stack.files_in(root / name)]
+    own = [local(f"{CLONE}/{file.relative_to(root)}", file) for file in files]
+    wheels = [
+        from_index(request, WHEELS, wheel["name"], wheel["version"], Artifact(file, wheel["sha256"]))
+        for file, wheel in read_record(LOCK_FILE)["wheels"].items()
+    ]
+    component = Component("fxstack", __version__, kind="application")
+    return Part([*checksums.listed(CLONE, own, component), local(LOCK, LOCK_FILE), *wheels], {})
+
+
+def gaps(bundle: Bundle) -> Iterator[str]:
+    yield from checksums.gaps(bundle, CLONE)
+    yield from checksums.lacking(bundle, LOCK)
+    if LOCK in bundle.files:
+        for file, wheel in json.loads(bundle.read(LOCK))["wheels"].items():
+            yield from checksums.lacking(bundle, f"{WHEELS}/{file}", wheel["sha256"])

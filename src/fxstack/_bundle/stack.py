@@ -1,0 +1,57 @@
+"""The stack's own folder, which every bundle holds: it deploys as it was made, whatever ships later."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from fxstack import _stack
+from fxstack._bundle import checksums
+from fxstack._bundle.request import Item, Request, local
+from fxstack._errors import BadInputError, FxstackError
+from fxstack._files import is_within
+from fxstack._node import bundle_tree
+from fxstack._node.bundle import Bundle
+
+_BY_PRODUCTS = ("__pycache__", "spack.lock")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Without hidden files and what tools leave behind."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+        and not any(
+            part[0] == "." or part in _BY_PRODUCTS or part.endswith(("~", ".egg-info"))
+            for part in file.relative_to(folder).parts
+        )
+    ]
+
+
+def gather(request: Request, recorded: list[Item]) -> list[Item]:
+    """`recorded` are files that a part has completed."""
+    stack = request.stack
+    for patch in stack.horovod_patches:
+        if ".." in patch.parts or not is_within(str(patch), str(stack.folder)):
+            raise BadInputError(f"A bundle takes only {stack.folder}. Move {patch} into it.")
+    own = [
+        local(f"stack/{stack.name}/{file.relative_to(stack.folder)}", file) for file in files_in(stack.folder)
+    ]
+    return checksums.listed("stack", list({item.path: item for item in (*own, *recorded)}.values()))
+
+
+def unpack(bundle: Bundle, folder: Path) -> Path:
+    bundle_tree.write_folder(bundle, f"stack/{bundle.stack}", folder / bundle.stack)
+    return folder / bundle.stack
+
+
+@contextlib.contextmanager
+def opened(bundle: Bundle) -> Iterator[_stack.Stack]:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield _stack.find(str(unpack(bundle, Path(folder))))
+        except FxstackError as error:
+            raise FxstackError(str(error).replace(folder, "stack")) from None
