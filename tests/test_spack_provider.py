@@ -28,11 +28,12 @@ from support import (
 from fxstack import _checks, _stack
 from fxstack._artifacts import Store
 from fxstack._checks.model import Needs
-from fxstack._deploy import platforms, settings, spack_downloads, spack_inputs
+from fxstack._deploy import platforms, settings, spack_downloads
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
 from fxstack._node import cleanup, releases, spack_build, spack_files
 from fxstack._node.prefix import Prefix
+from fxstack._spack import inputs, recording
 
 FCC = {"folder": FUJITSU_MPI["root"], "version": "4.10.0"}
 READY = {
@@ -136,7 +137,7 @@ def test_a_stack_without_an_environment_is_named(stack_folder: Path) -> None:
 @pytest.mark.parametrize("tag", ["cp36", "cp39", "cp310", "cp311", "cp312", "cp313"])
 @pytest.mark.parametrize("arch", _stack.ARCHITECTURES)
 def test_the_solver_is_locked_for_each_systems_python(tag: str, arch: str) -> None:
-    assert sorted(wheel["name"] for wheel in spack_inputs.solver(tag, arch)) == [
+    assert sorted(wheel["name"] for wheel in inputs.solver(tag, arch)) == [
         "cffi",
         "clingo",
         "pycparser",
@@ -191,10 +192,10 @@ def test_the_role_records_what_a_stack_lacks_and_leaves_the_stack_alone(
     text = f'{{"format": 1, "version": "1", "url": "{server.url}/a.tar.gz", "sha256": null}}'
     file = write(stack_folder / "sources/a.json", text)
     context = Play({"cn1": facts()}, cache_dir=str(tmp_path / "cache"), stack=str(stack_folder)).on("cn1")
-    spack_downloads.record_sources(context)
+    recording.record(context.stack, context.downloader, context.cache, print)
     assert (
         artifact_of("", b"source").sha256
-        in spack_downloads.recorded_sources(context)["stacks/mine/sources/a.json"]
+        in recording.recorded(context.stack, context.cache)["stacks/mine/sources/a.json"]
     )
     assert file.read_text() == text
 
@@ -226,6 +227,15 @@ def test_cleaning_deletes_downloads_and_keeps_what_was_compiled(store: Store) ->
     assert store.has(download)
     assert [cleanup.delete_downloads(store, check=False) for _ in range(2)] == [5, 0]
     assert (store.has(download), store.recall("horovod-abc")) == (False, compiled)
+
+
+def test_check_mode_counts_all_that_cleaning_frees(prefix: Prefix) -> None:
+    prefix.create()
+    layout = spack_files.Layout(prefix, "")
+    stock(prefix.store, "a.whl", b"1")
+    write(layout.sources / "a", "12")
+    write(layout.cache / "blobs/a", "1234")
+    assert [cleanup.clean(prefix, check) for check in (True, False, True)] == [7, 7, 0]
 
 
 def test_bazels_last_count_is_the_progress(tmp_path: Path) -> None:

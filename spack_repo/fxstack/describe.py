@@ -14,12 +14,20 @@ from spack.fetch_strategy import BundleFetchStrategy, GitFetchStrategy
 Json = Dict[str, Any]
 
 
+def named(spec: Any, stage: Any) -> Json:
+    if stage is spec.package.stage[0]:
+        return {"name": spec.name, "version": str(spec.version)}
+    resource = getattr(stage, "resource", None)  # else it is a patch
+    name = resource.name if resource else Path(stage.mirror_layout.alias).name
+    return {"name": name, "version": ""}
+
+
 def downloads(spec: Any) -> Iterator[Json]:
     for stage in spec.package.stage:
         fetcher = stage.default_fetcher
         if isinstance(fetcher, (BundleFetchStrategy, fetching.Refused)):
             continue
-        entry = {"package": spec.name, "path": stage.mirror_layout.path}
+        entry = {"package": spec.name, "path": stage.mirror_layout.path, **named(spec, stage)}
         if isinstance(fetcher, GitFetchStrategy):
             source = {"git": fetcher.url, "commit": fetcher.commit}
             yield {**entry, **source, "submodules": bool(fetcher.submodules)}
@@ -49,6 +57,8 @@ def describe() -> Json:
             for spec in specs
         ],
         "downloads": [entry for spec in pending for entry in downloads(spec)],
+        "spack": spack.spack_version,
+        "pinned": sorted({name for package in ours for name in package.pinned}),
         "unrecorded": sorted({name for package in ours for name in package.unrecorded()}),
         "problems": root.package.reasons_not_to_start(),
     }

@@ -11,6 +11,8 @@ from fxstack import _hosts, _lock, _stack, _toolchain
 from fxstack._deploy import remote, spack_inputs
 from fxstack._files import Json, fingerprint, sha256_of
 from fxstack._node.prefix import Prefix
+from fxstack._spack import inputs as spack
+from fxstack._spack import origin
 
 _SAME_EVERYWHERE: dict[str, Callable[[Json], str]] = {
     "fxstack_prefix": lambda probe: probe["facts"]["paths"]["prefix"]["path"],
@@ -67,16 +69,15 @@ def _wheel_misfit(stack: _stack.Stack, arch: str) -> str:
 
 
 def _spack_misfit(stack: _stack.Stack, facts: Json) -> str:
-    if not (stack.folder / "spack.yaml").is_file():
-        return f"{stack.folder} has no spack.yaml. Copy a shipped stack's, and put this stack's name in it."
+    if spack.lacks_environment(stack):
+        return spack.lacks_environment(stack)
     if facts["arch"] not in stack.platforms_for("spack"):
         return _wheel_misfit(stack, facts["arch"])
-    for_a64fx = "target=a64fx" in (stack.folder / "spack.yaml").read_text(encoding="utf-8")
-    if for_a64fx and not (facts["spack"]["fujitsu"] or facts["spack"]["compiler_problem"]):
+    if spack.needs_fcc(stack) and not (facts["spack"]["fujitsu"] or facts["spack"]["compiler_problem"]):
         return (
             f"Spack builds {stack.name} with fcc, on A64FX. Set fxstack_spack_site and its compiler folder."
         )
-    if not spack_inputs.solver(facts["spack"]["python_tag"], facts["arch"]):
+    if not spack.solver(facts["spack"]["python_tag"], facts["arch"]):
         return f"Spack's solver is not locked for the OS's Python ({facts['spack']['python_tag']})."
     return ""
 
@@ -151,9 +152,10 @@ def _identify_spack(
 ) -> Json:
     """The prefix is no input: binaries are relocated, so another cluster takes the same build."""
     facts, site = probe["facts"], spack_inputs.site(probe, stack, compiler, mpi)
-    archives = {name: source["sha256"] for name, source in spack_inputs.pinned()["archives"].items()}
-    tools = [{**archives, **probe["spack"]["archives"]}, facts["spack"]["version"]]
-    name = fingerprint([facts["arch"], _system(facts), site, tools, spack_inputs.files(stack, generation)])
+    archives = {name: source["sha256"] for name, source in spack.pinned()["archives"].items()}
+    tools = [{**archives, **origin.archives(stack), **probe["spack"]["archives"]}, facts["spack"]["version"]]
+    files = origin.before_recording(stack, spack_inputs.files(stack, generation))
+    name = fingerprint([facts["arch"], _system(facts), site, tools, files])
     return {
         "release": f"{stack.name}-{name}",
         "spack_site": site,

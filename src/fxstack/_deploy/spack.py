@@ -2,23 +2,43 @@
 
 from __future__ import annotations
 
+import tempfile
+from pathlib import Path
+
 from fxstack import __version__
-from fxstack._artifacts import Artifact, Store
-from fxstack._deploy import providers, remote, spack_downloads, spack_inputs, transfer
+from fxstack._artifacts import Artifact
+from fxstack._deploy import providers, remote, spack_bundle, spack_downloads, spack_inputs, transfer
 from fxstack._deploy.context import Context
+from fxstack._deploy.spack_bundle import misfits
 from fxstack._errors import FxstackError
-from fxstack._files import Json, read_record, write_record
+from fxstack._files import Json, read_record, sha256_of
 from fxstack._node.spack_files import Layout, tool_folder
+from fxstack._spack import builds, recording
+
+__all__ = ["build", "install", "misfits"]
 
 
 def build(context: Context) -> Json:
-    if not providers.builds(context, "spack") or _built(context):
+    if not providers.builds(context, "spack"):
         return {}
+    cached = _is_cached(context)
+    compiles = not cached and not spack_bundle.has_build(context)
     if context.check:
-        return {"changed": True}
+        return {"changed": compiles}
+    if compiles:
+        _build(context)
+    elif context.bundle and not cached:
+        spack_bundle.take_build(context, context.bundle)
+    _deliver(context)
+    return {"changed": compiles}
+
+
+def _build(context: Context) -> None:
+    if context.bundle and context.bundle.parts["spack"]["builds"]:
+        context.say("The bundle's binaries are for another compiler, MPI, Python or fxstack; compiling")
     plan = _concretize(context)
-    if plan["unrecorded"]:
-        spack_downloads.record_sources(context)
+    if plan["unrecorded"] and not context.bundle:
+        recording.record(context.stack, context.downloader, context.cache, context.say)
         plan = _concretize(context)
     if plan["problems"]:
         raise FxstackError("\n".join(plan["problems"]))
@@ -28,7 +48,6 @@ def build(context: Context) -> Json:
     _compile(context, plan["packages"])
     context.say("Signing the packages into the binary cache")
     _bring_home(context, context.call("spack_build.push", **_where(context)))
-    return {"changed": True}
 
 
 def install(context: Context) -> Json:
@@ -37,14 +56,10 @@ def install(context: Context) -> Json:
     platform, stack = context.platform, context.stack
     if context.check or not context.is_writer():
         return {"changed": context.check}
-    built = _built(context)
-    if not built:
-        raise FxstackError(
-            f"{platform['builder']} did not deliver {platform['release']}. See its error above."
-        )
+    built = read_record(context.cache.path(transfer.built(context, _key(context))))
     _lay_out(context, built["files"])
     lacking = context.call("spack_files.lacking_binaries", files=built["binaries"])
-    transfer.ship(context, list(map(Artifact.of, lacking.values())), _binaries(context))
+    transfer.ship(context, list(map(Artifact.of, lacking.values())), builds.store(context.cache))
     context.call("spack_files.place_binaries", files=lacking)
     own = {"name": platform["release"], "stack": stack.name, "fxstack": __version__}
     parts = {"public_key": built["public_key"], "own": own, "sources": remote.release_sources()}
@@ -77,7 +92,7 @@ def _lay_out(context: Context, extra_files: dict[str, str]) -> None:
 
 
 def _concretize(context: Context) -> Json:
-    _lay_out(context, spack_downloads.recorded_sources(context))
+    _lay_out(context, recording.recorded(context.stack, context.cache))
     context.say("Concretizing")
     return dict(context.call("spack_build.concretize", **_where(context)))
 
@@ -97,25 +112,33 @@ def _compile(context: Context, packages: list[Json]) -> None:
         context.call("spack_build.build", packages=[package], **arguments)
 
 
-def _binaries(context: Context) -> Store:
-    """Apart from the downloads, which playbooks/clean.yml deletes."""
-    return Store(context.cache.root / "spack")
+def _is_cached(context: Context) -> bool:
+    """Whether the controller has all of this platform's build."""
+    record, store = read_record(_record(context)), builds.store(context.cache)
+    return bool(record) and all(store.has(Artifact.of(file)) for file in record["binaries"].values())
 
 
-def _built(context: Context) -> Json:
-    """The record of this platform's build, if the controller has all of it."""
-    store = _binaries(context)
-    record = read_record(store.root / "builds" / f"{context.platform['release']}.json")
-    return (
-        record if record and all(store.has(Artifact.of(file)) for file in record["binaries"].values()) else {}
-    )
+def _deliver(context: Context) -> None:
+    """Hand the build's record to the other hosts, which then need not hash the binaries again."""
+    artifact = Artifact("build.json", sha256_of(_record(context)))
+    with tempfile.TemporaryDirectory(dir=context.cache.root) as folder:
+        Path(folder, "copy").write_bytes(_record(context).read_bytes())
+        context.cache.add(artifact, Path(folder, "copy"), context.host)
+    context.cache.remember(_key(context), artifact)
+
+
+def _record(context: Context) -> Path:
+    return builds.path(context.cache, context.platform["release"])
+
+
+def _key(context: Context) -> str:
+    return f"spack-{context.platform['release']}"
 
 
 def _bring_home(context: Context, pushed: Json) -> None:
-    store, cache = _binaries(context), Layout(context.prefix, "").cache
+    store, cache = builds.store(context.cache), Layout(context.prefix, "").cache
     for path, record in pushed["binaries"].items():
         transfer.bring(context, cache / path, Artifact.of(record), store)
-    files = spack_downloads.recorded_sources(context)
+    files = recording.recorded(context.stack, context.cache)
     files[f"stacks/{context.stack.name}/spack.lock"] = pushed.pop("lock")
-    (store.root / "builds").mkdir(exist_ok=True)
-    write_record(store.root / "builds" / f"{context.platform['release']}.json", {**pushed, "files": files})
+    builds.write(context.cache, context.platform["release"], {**pushed, "files": files})

@@ -1,62 +1,21 @@
-"""All that goes into a Spack build: the recipes, the stack, Spack itself and the site."""
+"""All that goes into a Spack build: the recipes, the stack, fxstack's code and the site."""
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from fxstack import _stack, _toolchain
-from fxstack._artifacts import Artifact
 from fxstack._deploy import remote
-from fxstack._errors import BadInputError
-from fxstack._files import Json, read_record
+from fxstack._files import Json
 from fxstack._node import spack_site
-
-_CLONE = _stack.SHIPPED.parent
-_WRITTEN_BY_SPACK = ("spack.lock", ".spack-env", "__pycache__")
-
-
-def pinned() -> Json:
-    return read_record(_CLONE / "spack_repo/spack.json")
+from fxstack._spack import inputs
 
 
 def files(stack: _stack.Stack, generation: int) -> dict[str, str]:
-    """The part of a clone that Spack reads, with only this stack in it."""
+    """The part of a clone that Spack reads."""
     found = {f"src/{name}": text for name, text in remote.release_sources().items()}
-    found.update(texts(_CLONE / "spack_repo/fxstack", "spack_repo/fxstack"))
-    found.update(texts(stack.folder, f"stacks/{stack.name}"))
-    found["stacks/common.yaml"] = (_stack.SHIPPED / "common.yaml").read_text(encoding="utf-8")
+    found.update(inputs.recipes(stack))
     if generation:
         found["generation"] = str(generation)
     return found
-
-
-def texts(folder: Path, under: str) -> dict[str, str]:
-    found = {}
-    for file in sorted(folder.rglob("*")):
-        name = file.relative_to(folder)
-        if file.is_file() and not any(part in _WRITTEN_BY_SPACK or part[0] == "." for part in name.parts):
-            try:
-                found[f"{under}/{name}"] = file.read_bytes().decode()
-            except UnicodeDecodeError:
-                raise BadInputError(f"{file} is not UTF-8 text. Move it out of {folder}.") from None
-    return found
-
-
-def solver(python_tag: str, arch: str) -> list[Json]:
-    """clingo's wheels for the Python that runs Spack; [] if there are none."""
-    wheels = [
-        wheel
-        for wheel in pinned()["solver"]
-        if wheel["file"].endswith("-any.whl")
-        or (f"-{python_tag}-" in wheel["file"] and arch in wheel["file"])
-    ]
-    return wheels if any(wheel["name"] == "clingo" for wheel in wheels) else []
-
-
-def archive(name: str, settings: Json) -> tuple[Artifact, str]:
-    """Spack ("spack") or its packages ("packages"), and the URL."""
-    source = settings["spack_archives"].get(name) or pinned()["archives"][name]
-    return Artifact(source["url"].rpartition("/")[2], source["sha256"]), source["url"]
 
 
 def site(probe: Json, stack: _stack.Stack, compiler: Json, mpi: Json | None) -> Json:

@@ -56,9 +56,12 @@ def start_generation(prefix: Prefix, since: int) -> None:
 
 def clean(prefix: Prefix, check: bool) -> int:
     """No release needs a download, or Spack's binary cache, once it is installed."""
-    if check or not (prefix.state / "ledger").is_dir():
-        return delete_downloads(prefix.store, check=True) if check else 0
-    with spack_files.lock(prefix), prefix.lock(f"install-{prefix.arch}"):
+    if not (prefix.state / "ledger").is_dir():
+        return 0
+    with contextlib.ExitStack() as locks:
+        if not check:  # a lock is a file
+            locks.enter_context(spack_files.lock(prefix))
+            locks.enter_context(prefix.lock(f"install-{prefix.arch}"))
         layout = spack_files.Layout(prefix, "")
         return delete_downloads(prefix.store, check) + _delete([layout.sources, layout.cache], check)
 
@@ -70,7 +73,7 @@ def delete_downloads(store: Store, check: bool) -> int:
     ]
     compiled = {read_record(file).get("sha256") for file in records}
     downloads = [folder for folder in children(store.root / "artifacts") if folder.name not in compiled]
-    return _delete([*downloads, store.root / "partial"], check)
+    return _delete([*downloads, store.root / "partial", store.root / spack_files.ON_CONTROLLER], check)
 
 
 def _delete(folders: List[Path], check: bool) -> int:

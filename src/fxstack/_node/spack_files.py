@@ -13,6 +13,7 @@ from fxstack._node.prefix import Prefix
 # Every store's path is padded to one length, so binaries move between prefixes without growing.
 PADDED_LENGTH = 128
 LONGEST_PREFIX = PADDED_LENGTH - len("/aarch64/spack/store/")
+ON_CONTROLLER = "spack-host"  # in its cache: the Spack that it runs to make a bundle
 
 
 class Layout:

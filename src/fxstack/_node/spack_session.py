@@ -28,16 +28,13 @@ class Session:
             write_atomically(scratch / "config" / f"{section.rstrip(':')}.yaml", text.encode())
 
     def spack(self, *arguments: object) -> None:
-        program = self._tool("spack") / "bin/spack"
+        own = ("SPACK_DISABLE_LOCAL_CONFIG", "SPACK_USER_CACHE_PATH", "SPACK_GNUPGHOME")
+        users = [name for name in os.environ if name.startswith("SPACK_") and name not in own]
         self.log.run(
-            *(
-                sys.executable,
-                program,
-                "--color=never",
-                "--config-scope",
-                self.scratch / "config",
-                *arguments,
-            ),
+            *("env", *(f"--unset={name}" for name in users)),
+            *self.description.get("launcher", [sys.executable]),
+            self._tool("spack") / "bin/spack",
+            *("--color=never", "--config-scope", self.scratch / "config", *arguments),
             PYTHONPATH=":".join(str(self.layout.tools / name) for name in self.description["solver"]),
             PYTHONNOUSERSITE="1",
             SPACK_DISABLE_LOCAL_CONFIG="true",
@@ -87,8 +84,6 @@ class Session:
 
 @contextlib.contextmanager
 def start(prefix: Prefix, key: str, build_dir: str, name: str, job: str) -> Iterator[Session]:
-    for variable in [variable for variable in os.environ if variable.startswith("SPACK_")]:
-        del os.environ[variable]
     with spack_files.lock(prefix), prefix.scratch("spack", build_dir) as scratch:
         session = Session(spack_files.Layout(prefix, key), scratch, prefix.log(name, job))
         try:

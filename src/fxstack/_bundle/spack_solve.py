@@ -1,0 +1,135 @@
+"""Concretizing for a target that this host has never seen, to learn what Spack will fetch there."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import sys
+from pathlib import Path
+
+from fxstack import __version__, _os_packages
+from fxstack._artifacts import Artifact
+from fxstack._bundle.request import Request
+from fxstack._errors import BadInputError, FxstackError, suggest
+from fxstack._files import Json, delete, fingerprint, locked, read_record, write_record
+from fxstack._node import spack_files, spack_session, spack_site, toolchain
+from fxstack._node.prefix import Prefix
+from fxstack._spack import inputs
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# An EL8 node's externals. Any near version leads to the same sources, and the node solves again for its own.
+_MAKE = {"path": "/usr/bin/make", "version": "4.2.1"}
+_OPEN_MPI = {"kind": "openmpi", "root": toolchain.EL_OPEN_MPI, "version": "4.1.1"}
+_FCC = {"folder": "/opt/fujitsu", "version": "4.10.0"}
+
+
+def check(request: Request) -> None:
+    stack, site = request.stack, request.spack_site
+    if site not in spack_site.SITES:
+        raise BadInputError(f"There is no Spack site {site!r}. {suggest(site, spack_site.SITES)}")
+    if not re.fullmatch(r"[\w +~=,.@:%-]*", request.spack_variants, re.ASCII):
+        raise BadInputError("--spack-variants takes variants, such as +wheel ~mpi.")
+    if len({inputs.archive(name, request.spack_archives)[0].file for name in inputs.TOOLS}) == 1:
+        raise BadInputError("The two files of fxstack_spack_archives have one name. Rename one.")
+    if inputs.lacks_environment(stack):
+        raise BadInputError(inputs.lacks_environment(stack))
+    if request.arch not in stack.platforms_for("spack"):
+        raise BadInputError(f"Spack does not build {stack.name} for {request.arch}. Correct --arch.")
+    if site != "gcc" and request.arch != "aarch64":
+        raise BadInputError(f"The site {site} is an A64FX. Use --arch aarch64, or --spack-site gcc.")
+    if site == "gcc" and inputs.needs_fcc(stack):
+        raise BadInputError(
+            f"Spack builds {stack.name} with fcc, on A64FX. Give --spack-site, such as fx700."
+        )
+
+
+def site(request: Request) -> Json:
+    stack, fujitsu = request.stack, None if request.spack_site == "gcc" else _FCC
+    gcc = next((n for n in _os_packages.TOOLSETS if n >= stack.gcc_minimum), stack.gcc_minimum)
+    programs = f"/opt/rh/gcc-toolset-{gcc}/root/usr/bin"
+    python = {"version": stack.python_source.version, "path": f"/usr/bin/python{stack.python}"}
+    return spack_site.configuration(
+        target="a64fx" if fujitsu else request.arch,
+        compilers=[
+            {"cc": f"{programs}/gcc", "cxx": f"{programs}/g++", "fortran": "", "version": f"{gcc}.2.1"}
+        ],
+        pythons=[python] if request.spack_python == "os" else [],
+        mpi={**_OPEN_MPI, "kind": "fujitsu", "root": _FCC["folder"]} if fujitsu else _OPEN_MPI,
+        gmake=_MAKE,
+        fujitsu=fujitsu,
+        module="",
+        variants=request.spack_variants,
+    )
+
+
+def solve(request: Request, recorded: dict[str, str]) -> Json:
+    """What describe.py would say on a new node. `recorded` replaces files of the stack."""
+    files = {**inputs.recipes(request.stack), **recorded}
+    tools = [inputs.archive(name, request.spack_archives)[0].sha256 for name in inputs.TOOLS]
+    root = request.cache.root / spack_files.ON_CONTROLLER / fingerprint(tools)  # Spack's index goes by dates
+    key = fingerprint([files, site(request), request.arch, request.stack.glibc, __version__])
+    answer = root / "solved" / f"{key}.json"
+    answer.parent.mkdir(parents=True, exist_ok=True)
+    with locked(root / "lock"):
+        if not answer.exists():
+            write_record(answer, _run(request, root, files))
+        return read_record(answer)
+
+
+def _run(request: Request, root: Path, files: dict[str, str]) -> Json:
+    prefix = Prefix(root, os.uname().machine)
+    prefix.store = request.cache
+    python, wheels = _python()
+    archives = {name: _archive(request, name) for name in inputs.TOOLS}
+    solver = [_wheel(request, wheel) for wheel in wheels]
+    layout = spack_files.Layout(prefix, "bundle")
+    pose = layout.build / "spack_repo/fxstack/pose.py"
+    description = {
+        "stack": request.stack.name,
+        "site": site(request),
+        "launcher": [python, str(pose), request.arch, request.stack.glibc],
+        "solver": list(map(spack_files.tool_folder, solver)),
+        **{name: spack_files.tool_folder(archive) for name, archive in archives.items()},
+    }
+    request.say(f"Concretizing {request.stack.name} for {request.arch}; the first time takes some minutes")
+    delete(layout.build)
+    tools = [tool.record() for tool in [*archives.values(), *solver]]
+    spack_files.lay_out(
+        prefix, "bundle", {**files, **inputs.texts(_PACKAGE, "src/fxstack")}, tools, description
+    )
+    with spack_session.start(prefix, "bundle", "", "spack-concretize", "Concretizing") as session:
+        session.in_environment("concretize", "--force")
+        described = session.describe()
+    if spack_site.version_problem(described["spack"]):
+        raise BadInputError(spack_site.version_problem(described["spack"]))
+    return described
+
+
+def _python() -> tuple[str, list[Json]]:
+    """A Python of this host that can run Spack, and the wheels that it needs for that."""
+    own = {"path": sys.executable, "version": "{}.{}".format(*sys.version_info)}
+    for python in [own, *toolchain.system_pythons()]:
+        wheels = inputs.solver("cp" + "".join(python["version"].split(".")[:2]), os.uname().machine)
+        if wheels:
+            return python["path"], wheels
+    if importlib.util.find_spec("clingo"):
+        return sys.executable, []
+    raise FxstackError(
+        f"Spack's solver is locked for no Python on this host. Run: {sys.executable} -m pip install clingo"
+    )
+
+
+def _archive(request: Request, name: str) -> Artifact:
+    artifact, url = inputs.archive(name, request.spack_archives)
+    request.downloader.fetch(artifact, url, request.cache)
+    return artifact
+
+
+def _wheel(request: Request, wheel: Json) -> Artifact:
+    artifact = Artifact.of(wheel)
+    if not request.cache.has(artifact):
+        request.downloader.fetch(
+            artifact, request.index.find(wheel["name"], wheel["file"]).url, request.cache
+        )
+    return artifact

@@ -1,0 +1,1 @@
+"""What a controller does for Spack, whether it deploys or makes a bundle."""

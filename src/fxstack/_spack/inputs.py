@@ -1,0 +1,69 @@
+"""What Spack is given: the recipes, the stack, and the pinned Spack with its solver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from fxstack import _stack
+from fxstack._artifacts import Artifact
+from fxstack._errors import BadInputError, FxstackError
+from fxstack._files import Json, read_record
+
+TOOLS = ("spack", "packages")
+_CLONE = _stack.SHIPPED.parent
+_WRITTEN_BY_SPACK = ("spack.lock", ".spack-env", "__pycache__")
+
+
+def pinned() -> Json:
+    record = read_record(_CLONE / "spack_repo/spack.json")
+    if not record:
+        raise FxstackError(f"{_CLONE} has no Spack recipes. Use the fxstack command of a clone.")
+    return record
+
+
+def recipes(stack: _stack.Stack) -> dict[str, str]:
+    """The part of a clone that Spack reads, with only this stack in it, and without src."""
+    return {
+        **texts(_CLONE / "spack_repo/fxstack", "spack_repo/fxstack"),
+        **texts(stack.folder, f"stacks/{stack.name}"),
+        "stacks/common.yaml": (_stack.SHIPPED / "common.yaml").read_text(encoding="utf-8"),
+    }
+
+
+def texts(folder: Path, under: str) -> dict[str, str]:
+    found = {}
+    for file in sorted(folder.rglob("*")):
+        name = file.relative_to(folder)
+        if file.is_file() and not any(part in _WRITTEN_BY_SPACK or part[0] == "." for part in name.parts):
+            try:
+                found[f"{under}/{name}"] = file.read_bytes().decode()
+            except UnicodeDecodeError:
+                raise BadInputError(f"{file} is not UTF-8 text. Move it out of {folder}.") from None
+    return found
+
+
+def needs_fcc(stack: _stack.Stack) -> bool:
+    return "target=a64fx" in (stack.folder / "spack.yaml").read_text(encoding="utf-8")
+
+
+def lacks_environment(stack: _stack.Stack) -> str:
+    if (stack.folder / "spack.yaml").is_file():
+        return ""
+    return f"{stack.folder} has no spack.yaml. Copy a shipped stack's, and put this stack's name in it."
+
+
+def solvers(arch: str) -> list[Json]:
+    """clingo's wheels for every Python."""
+    return [wheel for wheel in pinned()["solver"] if wheel["file"].endswith(("-any.whl", f"_{arch}.whl"))]
+
+
+def solver(python_tag: str, arch: str) -> list[Json]:
+    """clingo's wheels for the Python that runs Spack; [] if there are none."""
+    wheels = [w for w in solvers(arch) if w["file"].endswith("-any.whl") or f"-{python_tag}-" in w["file"]]
+    return wheels if any(wheel["name"] == "clingo" for wheel in wheels) else []
+
+
+def archive(name: str, chosen: Json) -> tuple[Artifact, str]:
+    """One of TOOLS, and its URL. `chosen` is as fxstack_spack_archives."""
+    source = chosen.get(name) or pinned()["archives"][name]
+    return Artifact(source["url"].rpartition("/")[2], source["sha256"]), source["url"]

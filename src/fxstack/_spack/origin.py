@@ -1,0 +1,32 @@
+"""A note in a bundled stack, by which a release gets the ID that it has outside the air gap.
+
+Outside, the ID covers the stack before its sources were recorded, and fxstack_spack_archives. Under
+another ID, the binaries that were built outside would not be found inside.
+"""
+
+from __future__ import annotations
+
+from fxstack._files import Json, fingerprint, read_record
+from fxstack._stack import Stack
+
+FILE = ".spack-origin.json"
+
+
+def note(stack: Stack, archives: dict[str, str], before: dict[str, str], after: dict[str, str]) -> Json:
+    """`before` and `after` are texts by their paths in a clone."""
+    replaced = {fingerprint([path, text]): before[path] for path, text in after.items()}
+    return {"archives": archives, "replaced": {**_read(stack).get("replaced", {}), **replaced}}
+
+
+def archives(stack: Stack) -> dict[str, str]:
+    return dict(_read(stack).get("archives", {}))
+
+
+def before_recording(stack: Stack, files: dict[str, str]) -> dict[str, str]:
+    """A file that was edited since stays as it is, and so changes the ID."""
+    replaced = _read(stack).get("replaced", {})
+    return {path: replaced.get(fingerprint([path, text]), text) for path, text in files.items()}
+
+
+def _read(stack: Stack) -> Json:
+    return read_record(stack.folder / FILE)

@@ -1,0 +1,42 @@
+"""A copy of a stack in the cache, where the sources that it lacks are recorded. The clone stays clean."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Callable
+
+from fxstack import _pins
+from fxstack._artifacts import Store
+from fxstack._download import Downloader
+from fxstack._errors import FxstackError
+from fxstack._files import delete, fingerprint, locked
+from fxstack._spack import inputs
+from fxstack._stack import Stack
+
+
+def _copy(stack: Stack, cache: Store) -> Path:
+    return cache.root / "pins" / fingerprint(inputs.texts(stack.folder / "sources", "")) / stack.name
+
+
+def record(stack: Stack, downloader: Downloader, cache: Store, say: Callable[[str], None]) -> None:
+    copy = _copy(stack, cache)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with locked(copy.parent / ".lock"):
+        if not copy.exists():
+            partial = copy.parent / ".partial"
+            delete(partial)
+            shutil.copytree(stack.folder, partial, ignore=shutil.ignore_patterns(".*"))
+            partial.rename(copy)
+        try:
+            _pins.record(copy, downloader, cache, say)
+        except FxstackError as error:
+            raise FxstackError(
+                f"{error}\nSome sources have no checksum or commit on record. If this controller is not "
+                f"connected, run `fxstack pin {stack.name}` on one that is, and copy the stack here."
+            ) from None
+
+
+def recorded(stack: Stack, cache: Store) -> dict[str, str]:
+    """By their paths in a clone."""
+    return inputs.texts(_copy(stack, cache) / "sources", f"stacks/{stack.name}/sources")
