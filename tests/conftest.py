@@ -9,8 +9,9 @@ from typing import Any, Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "proxies")
 
+import proxies  # noqa: E402
 from support import ARCH, REPO, Server, output, script, tool, write  # noqa: E402
 
 from fxstack import _download  # noqa: E402
@@ -109,4 +110,10 @@ def secure(certificates: Path) -> Iterator[Server]:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificates / "server.pem", certificates / "server.key")
     with Server(tls) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def squid(certificates: Path) -> Iterator[proxies.Squid]:
+    with proxies.squid(certificates) as running:
         yield running

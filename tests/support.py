@@ -162,11 +162,13 @@ class Server:
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.routes: dict[str, bytes | list[Reply]] = {}
         self.requests: list[tuple[str, Any]] = []
+        self.peers: list[str] = []  # the address that each request came from
         owner = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 owner.requests.append((self.path, self.headers))
+                owner.peers.append(self.client_address[0])
                 route = owner.routes.get(self.path, [Reply(status=404)])
                 replies = [Reply(route)] if isinstance(route, bytes) else route
                 reply = replies.pop(0) if len(replies) > 1 else replies[0]

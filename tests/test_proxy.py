@@ -19,6 +19,7 @@ from fxstack._errors import BadInputError
 from fxstack._files import Json
 from fxstack._node import packages, process, proxy_files
 from fxstack._node.prefix import Prefix
+from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 URL = "http://proxy.invalid:3128"
@@ -40,20 +41,47 @@ def test_a_password_survives_the_url_and_is_never_shown(password: str) -> None:
 @pytest.mark.parametrize(
     "url",
     [
-        "proxy.invalid:3128",
         "socks5://proxy.invalid",
         "http://",
         "http://proxy.invalid:port",
         "http://proxy.invalid:99999",
         "http://proxy.invalid/proxy.pac",
-        "http://me:hunter2/x@proxy.invalid",
-        "http://me:12#hunter2@proxy.invalid",
+        "http://me:hunter2",
+        "http://me:hunter2@",
+        "http://me:hunter2@proxy..invalid",
+        "http://me:hunter2@[:::]:3128",
+        "http://me:hunter2\n@proxy.invalid",
     ],
 )
 def test_an_unusable_url_is_refused_without_being_echoed(url: str) -> None:
     with pytest.raises(BadInputError, match=r"fxstack_proxy\.url must look like") as caught:
         Proxy.from_setting({"url": url})
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+@pytest.mark.parametrize(
+    ("login", "user", "password"),
+    [
+        ("me:12#a@b:c d/e?[", "me", "12#a@b:c d/e?["),
+        ("me@site:x", "me@site", "x"),
+        ("DOM%5Cme:a%23b@c%20d", "DOM\\me", "a#b@c d"),
+        ("me:100%", "me", "100%"),
+        ("me:5%41%off", "me", "5%41%off"),  # one % is no escape, so none is
+        ("me:a%12b", "me", "a%12b"),  # nobody types a control character
+        ("me:50%face", "me", "50%face"),  # nor half a UTF-8 one
+        ("me", "me", ""),
+    ],
+)
+def test_a_login_in_the_url_may_be_raw_or_encoded(scheme: str, login: str, user: str, password: str) -> None:
+    assert Proxy.from_setting({"url": f"{scheme}{login}@proxy.invalid:3128"})[:3] == (URL, user, password)
+
+
+@pytest.mark.parametrize(
+    ("url", "full"), [("a.invalid", "a.invalid:80"), ("[fd00::1]:8080", "[fd00::1]:8080")]
+)
+def test_tools_are_told_the_port(url: str, full: str) -> None:
+    assert as_spoken(Proxy.from_url(url)).url == f"http://{full}"
 
 
 def test_a_login_without_a_url_is_refused() -> None:
@@ -90,6 +118,35 @@ def test_a_ca_file_saved_on_windows_is_read(certificates: Path, tmp_path: Path) 
 )
 def test_no_proxy_matches_whole_labels(entry: str, host: str, direct: bool) -> None:
     assert Proxy.from_setting({"url": URL, "no_proxy": [entry]}).bypasses(host) is direct
+
+
+@pytest.mark.parametrize(
+    ("entry", "covered", "other"),
+    [
+        ("10.0.0.0/8", "http://10.200.0.1:81", "http://11.0.0.1"),
+        ("10.1.2.3/24", "http://10.1.2.9", "http://10.1.2.test"),
+        ("0.0.0.0/0", "http://10.0.0.1", "http://[::1]"),
+        ("fd00::/8", "http://[FD12::1]:81", "http://[fe80::1]"),
+        ("::1", "http://[0:0::1]", "http://[::2]:1"),
+        ("[::1]:81", "http://[::1]:81", "http://[::1]"),
+        ("site.test:443", "https://a.site.test.", "http://a.site.test"),
+        ("10.0.0.1:81", "http://me:x@10.0.0.1:81", "http://10.0.0.1:82"),
+    ],
+)
+def test_no_proxy_takes_ranges_and_ports(entry: str, covered: str, other: str) -> None:
+    proxy = Proxy.from_setting({"url": URL, "no_proxy": [entry]})
+    assert (proxy.exempts(covered), proxy.exempts(other)) == (True, False)
+
+
+@pytest.mark.parametrize("entry", ["10.0.0.0/33", "10.0.0/8", "fd00::/129", "10.0.0.0/"])
+def test_a_mistyped_range_is_refused(entry: str) -> None:
+    with pytest.raises(BadInputError, match=f"no_proxy: {entry} is no range"):
+        Proxy.from_setting({"url": URL, "no_proxy": [entry]})
+
+
+def test_tools_get_no_proxy_in_curls_spelling() -> None:
+    assert Proxy(URL, no_proxy=["*.site.test", "[::1]"]).environment()["no_proxy"] == ".site.test,::1"
+    assert Proxy(URL, no_proxy=["a.test", "*"]).environment()["no_proxy"] == "*"
 
 
 def test_commands_on_a_node_do_not_inherit_proxy_or_build_settings(monkeypatch: pytest.MonkeyPatch) -> None:

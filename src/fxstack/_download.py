@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import gzip
 import http.client
-import re
+import os
 import shutil
-import ssl
 import tempfile
 import urllib.error
 import urllib.request
 from pathlib import Path
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 from urllib.parse import unquote, urlsplit, urlunsplit
 
-from fxstack import _retry
+from fxstack import _retry, _transport
 from fxstack._artifacts import Artifact, Store
 from fxstack._errors import FxstackError
-from fxstack._files import delete, locked, sha256_of
+from fxstack._files import delete, locked, sha256_of, write_atomically
+from fxstack._node.packages import apt_exceptions, apt_trust
 from fxstack._proxy import Proxy
+from fxstack._routes import Routes
+from fxstack._trust import Trust
 
 _T = TypeVar("_T")
 _PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # seconds between attempts
@@ -34,52 +35,6 @@ def without_login(url: str) -> str:
 def file_name(url: str) -> str:
     name = urlsplit(url).path.rpartition("/")[2]
     return "source" if name in ("", ".", "..") else name
-
-
-class _SiteProxy(urllib.request.ProxyHandler):
-    def __init__(self, proxy: Proxy) -> None:
-        super().__init__(dict.fromkeys(("http", "https"), proxy.url))
-        self._proxy = proxy
-
-    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> None:
-        """Not the parent's, which would also obey the environment's no_proxy."""
-        if self._proxy.bypasses(urlsplit(req.full_url).hostname or ""):
-            return
-        if self._proxy.user:
-            login = base64.b64encode(f"{self._proxy.user}:{self._proxy.password}".encode()).decode()
-            req.add_unredirected_header("Proxy-authorization", f"Basic {login}")
-        req.set_proxy(urlsplit(proxy).netloc, "http")
-
-
-class _Logins(urllib.request.BaseHandler):
-    """Each login goes to its own server only, also after a redirect. urllib's own is not thread-safe."""
-
-    def __init__(self, by_server: dict[tuple[str, str], str]) -> None:
-        self._by_server = by_server
-
-    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        login = self._by_server.get(_server(request.full_url))
-        if login:
-            request.add_unredirected_header("Authorization", login)
-        return request
-
-    https_request = http_request
-
-
-def _server(url: str) -> tuple[str, str]:
-    scheme, address = urlsplit(url.lower())[:2]
-    return scheme, re.sub(":443$" if scheme == "https" else ":80$", "", address)
-
-
-class _Redirects(urllib.request.HTTPRedirectHandler):
-    """Older Pythons know no 308, and turn a redirected HEAD into a GET."""
-
-    http_error_308 = urllib.request.HTTPRedirectHandler.http_error_302
-
-    def redirect_request(
-        self, req: urllib.request.Request, fp: Any, code: int, msg: str, headers: Any, newurl: str
-    ) -> urllib.request.Request:
-        return urllib.request.Request(newurl, headers=req.headers, method=req.get_method())  # noqa: S310
 
 
 class _Meter:
@@ -103,14 +58,31 @@ class Downloader:
     offline = False
 
     def __init__(self, proxy: Proxy | None = None, patience: float = 120) -> None:
-        self.proxy, self.patience = proxy or Proxy(), patience  # seconds that a server may be silent
-        self._tls = ssl.create_default_context()
-        if self.proxy.ca_pem:
-            self._tls.load_verify_locations(cadata=self.proxy.ca_pem)
-        self._logins: dict[tuple[str, str], str] = {}
+        setting = Proxy() if self.offline or not proxy else proxy
+        self.proxy = Routes(setting, {} if self.offline else os.environ)
+        self.patience = patience  # seconds that a server may be silent
+        self._trust, self._logins = Trust(setting.ca_pem, os.environ), _transport.Logins()
 
     def trust(self, ca_file: str) -> None:
-        self._tls.load_verify_locations(cafile=ca_file)
+        self._trust.add(ca_file)
+
+    @contextlib.contextmanager
+    def environment(self, *urls: str, ca_files: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+        """The whole environment for git, uv or apt to reach `urls` as we would. `ca_files` are its own.
+
+        The proxy's password goes here, as other users can read a command line.
+        """
+        pem = self._trust.bundle(ca_files)
+        with tempfile.TemporaryDirectory(prefix="fxstack-ca-") as folder:
+            os.chmod(folder, 0o711)  # noqa: S103 (apt downloads as the user _apt)
+            bundle, apt_conf = Path(folder, "ca.pem"), Path(folder, "apt.conf")
+            variables = self.proxy.environment(str(bundle) if pem else "", urls)
+            for_apt = apt_exceptions(variables.get("no_proxy", "").split(","))
+            if pem:
+                write_atomically(bundle, pem.encode())
+                for_apt += apt_trust(bundle)
+            write_atomically(apt_conf, "\n".join([*for_apt, ""]).encode())
+            yield {"APT_CONFIG": str(apt_conf), **os.environ, **variables}
 
     def read(self, url: str) -> tuple[str, bytes]:
         """A page's address after redirects, and its content."""
@@ -247,14 +219,8 @@ class Downloader:
         """All network access goes through here."""
         parts, bare = urlsplit(url), without_login(url)
         if parts.username:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            self._logins[_server(bare)] = "Basic " + base64.b64encode(login.encode()).decode()
-        opener = urllib.request.build_opener(
-            _SiteProxy(self.proxy) if self.proxy.url else urllib.request.ProxyHandler(),
-            urllib.request.HTTPSHandler(context=self._tls),
-            _Logins(self._logins),
-            _Redirects(),
-        )
+            self._logins.add(bare, unquote(parts.username), unquote(parts.password or ""))
+        opener = _transport.opener(self.proxy, self._trust.context, self._logins)
         request = urllib.request.Request(bare, headers=headers or {}, method=method)  # noqa: S310
         with opener.open(request, timeout=self.patience) as response:
             yield response
@@ -267,9 +233,14 @@ class Downloader:
             except _retry.FAULTS as error:
                 if not backoff.wait_after(error):
                     raise self._failure(url, error) from None
+                self.proxy.ask_again()
 
     def _failure(self, url: str, error: Exception) -> FxstackError:
-        message = f"Cannot download {without_login(url)}: {error}. {_retry.fix(str(error), url)}"
+        proxy = self.proxy.named_for(url)
+        way = f" through the proxy {proxy.url}" if proxy else ""
+        message = f"Cannot download {without_login(url)}{way}: {error}. {_retry.fix(str(error), url)}"
+        if "CERTIFICATE_VERIFY_FAILED" in message:
+            message += self._trust.unusable
         return FxstackError(self.proxy.redact(message))
 
 

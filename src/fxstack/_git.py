@@ -6,19 +6,18 @@ import contextlib
 import gzip
 import os
 import re
-import ssl
 import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Mapping
 from urllib.parse import urlsplit
 
+from fxstack import _retry
 from fxstack._artifacts import Artifact, Store
 from fxstack._download import Downloader, without_login
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import delete, fingerprint, locked, sha256_of
-from fxstack._proxy import VARIABLES
 
 COMMIT = r"[0-9a-f]{40}"
 TOP = "spack-src"  # the one folder in an archive
@@ -98,7 +97,7 @@ class _Git:
             if not done.returncode:
                 return done.stdout.strip()
             cause = " ".join(done.stderr.split())[-600:].rstrip(".")
-        fix = "Check the address and the controller's network, or set fxstack_proxy."
+        fix = _retry.fix(cause, "")
         raise FxstackError(self._proxy.redact(f"Cannot fetch {self.url}: {cause}. {fix}"))
 
 
@@ -109,32 +108,31 @@ def _repository(url: str, downloader: Downloader, within: Path | None = None) ->
             "A git address must be an http, https, git or file URL, or a full path, with no login in "
             "it. Give a login to git's credential helper."
         )
-    with tempfile.TemporaryDirectory(dir=within) as folder:
-        git = _Git(url, Path(folder, "checkout"), _environment(url, downloader, Path(folder)), downloader)
-        git.folder.mkdir()
-        git("init", "--quiet")
-        yield git
-
-
-def _environment(url: str, downloader: Downloader, folder: Path) -> dict[str, str]:
-    """The proxy's password goes here, as other users can read a command line."""
-    proxy, bundle = downloader.proxy, ""
-    if proxy.ca_pem:
-        system = ssl.get_default_verify_paths().cafile
-        bundle = str(folder / "ca.pem")
-        Path(bundle).write_bytes(
-            (Path(system).read_bytes() if system else b"") + b"\n" + proxy.ca_pem.encode()
-        )
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _OTHER_REPOSITORY and not (proxy.url and name.lower() in VARIABLES)
-    }
     local = url.startswith(("/", "file:"))  # a remote repository may not name this host's files
+    if downloader.offline and not local:
+        raise FxstackError(
+            f"{url} is not in the bundle, and nothing is downloaded. Make a bundle that has it."
+        )
+    protocols = ([] if downloader.offline else ["http", "https", "git"]) + (["file"] if local else [])
+    with tempfile.TemporaryDirectory(dir=within) as folder:
+        plain = _Git(url, Path(folder), _environment(os.environ, protocols), downloader)
+        plain("init", "--quiet", "checkout")
+        with downloader.environment(url, ca_files=_own_cas(plain)) as variables:
+            yield _Git(url, Path(folder, "checkout"), _environment(variables, protocols), downloader)
+
+
+def _own_cas(git: _Git) -> list[str]:
+    """What git was told to trust, which our bundle would hide."""
+    files = [os.environ.get(name, "") for name in ("GIT_SSL_CAINFO", "GIT_PROXY_SSL_CAINFO")]
+    with contextlib.suppress(FxstackError):  # not set
+        files.append(git("-C", "checkout", "config", "--path", "--get-urlmatch", "http.sslCAInfo", git.url))
+    return files
+
+
+def _environment(inherited: Mapping[str, str], protocols: list[str]) -> dict[str, str]:
     return {
-        **inherited,
-        **proxy.environment(bundle),
-        "GIT_ALLOW_PROTOCOL": "http:https:git" + (":file" if local else ""),
+        **{name: value for name, value in inherited.items() if name not in _OTHER_REPOSITORY},
+        "GIT_ALLOW_PROTOCOL": ":".join(protocols),
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_HTTP_LOW_SPEED_LIMIT": "1",
         "GIT_HTTP_LOW_SPEED_TIME": "600",

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from html.parser import HTMLParser
-from typing import NamedTuple
+from typing import ContextManager, NamedTuple
 from urllib.parse import parse_qs, unquote, urldefrag, urljoin, urlsplit
 
 from fxstack._download import Downloader, without_login
@@ -55,6 +55,13 @@ class Index:
         with self._asking:
             self._url = self._url or self._ask_pip()
         return self._url
+
+    def environment(self) -> ContextManager[dict[str, str]]:
+        """The whole environment in which uv or pip reaches this index."""
+        return self._downloader.environment(self.url_with_login)
+
+    def redact(self, text: str) -> str:
+        return self._downloader.proxy.redact(text)
 
     def _page(self, project: str) -> str:
         return f"{self.url_with_login.rstrip('/')}/{project}/"

@@ -21,7 +21,7 @@ argument_specs:
           no_proxy:
             type: list
             elements: str
-            description: Hosts and domains to reach directly. Unset means the loopback names.
+            description: Hosts, domains, HOST:PORT and address ranges to reach directly. Unset means the loopback names.
           ca_file:
             type: str
             description: A private CA's PEM file on the controller.

@@ -1,6 +1,7 @@
 """Asking dnf and apt about packages, and giving them the proxy and repositories for one run."""
 
 import configparser
+import contextlib
 import glob
 import io
 import os
@@ -13,10 +14,12 @@ from fxstack._files import Json, delete, write_atomically
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, tail
 from fxstack._node.proxy_files import ca_bundle
+from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 _DEAD_REPOSITORY = r"Error: Failed to (?:download metadata|synchronize cache) for repo '([^']+)':? *(.*)"
 _GPG_KEYS = "/etc/pki/rpm-gpg/RPM-GPG-KEY-*"
+_REPOSITORY_FILES = ("/etc/yum.repos.d/*.repo", "/etc/apt/sources.list", "/etc/apt/sources.list.d/*")
 _RUN_FOLDER = "/run/fxstack-packages-"
 
 
@@ -35,10 +38,10 @@ def missing(_: Prefix, family: str, names: List[str]) -> List[str]:
 def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
     """Which of `names` can be had, and which repositories do not answer. dnf's own cache is left alone."""
     dead: Json = {}
-    proxy = Proxy(**sources["proxy"])
-    environment = {**os.environ, **_bypass(proxy)}
+    proxy = as_spoken(Proxy(**sources["proxy"]))
+    environment = {**os.environ, **_bypass(proxy, sources)}
     with tempfile.TemporaryDirectory(prefix="fxstack-dnf-") as folder:
-        command = ["dnf", "--quiet", "--assumeyes", "--config", _write_dnf_conf(Path(folder), sources)]
+        command = ["dnf", "--quiet", "--assumeyes", "--config", _write_dnf_conf(Path(folder), proxy, sources)]
         command += [f"--setopt={name}={folder}" for name in ("cachedir", "logdir", "persistdir")]
         command += ["--setopt=timeout=20", "--setopt=retries=1"]
         while True:
@@ -65,18 +68,17 @@ def query_apt(_: Prefix, names: List[str]) -> List[str]:
 def write_configuration(_: Prefix, sources: Json) -> Json:
     """Files for one install, in a folder in memory that only root reads."""
     folder = Path(tempfile.mkdtemp(prefix=os.path.basename(_RUN_FOLDER), dir=os.path.dirname(_RUN_FOLDER)))
-    proxy = Proxy(**sources["proxy"])
+    proxy = as_spoken(Proxy(**sources["proxy"]))
     lines = []
-    for scheme in ("http", "https") if proxy.url else ():
-        lines.append(f'Acquire::{scheme}::Proxy "{proxy.url_with_login}";')
-        hosts = [host for host in proxy.no_proxy if re.fullmatch(r"\w[\w.-]*", host)]
-        lines += [f'Acquire::{scheme}::Proxy::{host} "DIRECT";' for host in hosts]
-    dnf_conf = _write_dnf_conf(folder, sources)
+    if proxy.url:
+        lines += [f'Acquire::{scheme}::Proxy "{proxy.url_with_login}";' for scheme in ("http", "https")]
+        lines += apt_exceptions(_direct_hosts(proxy, sources))
+    dnf_conf = _write_dnf_conf(folder, proxy, sources)
     if proxy.ca_pem:
-        lines.append(f'Acquire::https::CaInfo "{folder}/ca.pem";')
+        lines += apt_trust(folder / "ca.pem")
         folder.chmod(0o711)  # apt downloads as the user _apt
     write_atomically(folder / "apt.conf", "\n".join(lines).encode() + b"\n", 0o600)
-    environment = {"APT_CONFIG": str(folder / "apt.conf"), **_bypass(proxy)}
+    environment = {"APT_CONFIG": str(folder / "apt.conf"), **_bypass(proxy, sources)}
     return {"folder": str(folder), "dnf_conf": dnf_conf, "environment": environment}
 
 
@@ -85,14 +87,43 @@ def delete_configuration(_: Prefix, folder: str) -> None:
         delete(Path(folder))
 
 
-def _bypass(proxy: Proxy) -> Dict[str, str]:
+def apt_exceptions(no_proxy: List[str]) -> List[str]:
+    """Lines for apt.conf. With no_proxy alone, apt sends CONNECT to an HTTPS server as to a proxy."""
+    hosts = [host for host in no_proxy if re.fullmatch(r"\w[\w.-]*", host)]
+    return [f'Acquire::{scheme}::Proxy::{host} "DIRECT";' for scheme in ("http", "https") for host in hosts]
+
+
+def apt_trust(bundle: Path) -> List[str]:
+    """Lines for apt.conf. The one for http serves a proxy that speaks TLS."""
+    return [f'Acquire::{scheme}::CaInfo "{bundle}";' for scheme in ("http", "https")]
+
+
+def repository_urls() -> List[str]:
+    """The addresses in this host's own dnf and apt settings."""
+    urls = []
+    for file in sorted(file for pattern in _REPOSITORY_FILES for file in glob.glob(pattern)):
+        with contextlib.suppress(OSError):
+            text = re.sub(r"(?m)^\s*#.*", "", Path(file).read_text(encoding="utf-8", errors="replace"))
+            urls += re.findall(r"https?://[^\s,]+", text)
+    return urls
+
+
+def _direct_hosts(proxy: Proxy, sources: Json) -> List[str]:
+    return proxy.direct_hosts([*sources["repositories"], *sources["gpg_keys"], *repository_urls()])
+
+
+def _bypass(proxy: Proxy, sources: Json) -> Dict[str, str]:
     """dnf.conf has no list of exceptions, but the curl inside dnf reads this one."""
-    return {"no_proxy": ",".join(proxy.no_proxy)} if proxy.url else {}
+    return {"no_proxy": ",".join(_direct_hosts(proxy, sources))} if proxy.url else {}
 
 
-def _write_dnf_conf(folder: Path, sources: Json) -> str:
+def _for_dnf(value: str) -> str:
+    """dnf strips spaces from a value's ends, and then one pair of quotes."""
+    return f'"{value}"' if value != value.strip() or re.fullmatch(r"(['\"]).*\1", value) else value
+
+
+def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
     """The site's dnf.conf with our additions; the site's own files stay as they are."""
-    proxy = Proxy(**sources["proxy"])
     conf = configparser.ConfigParser(interpolation=None, strict=False)
     conf["main"] = {}
     conf.read("/etc/dnf/dnf.conf", encoding="utf-8")
@@ -100,10 +131,13 @@ def _write_dnf_conf(folder: Path, sources: Json) -> str:
     if proxy.url:
         main["proxy"] = proxy.url
         if proxy.user:
-            main.update(proxy_username=proxy.user, proxy_password=proxy.password, proxy_auth_method="basic")
+            main.update(proxy_username=_for_dnf(proxy.user), proxy_password=_for_dnf(proxy.password))
+            main["proxy_auth_method"] = "basic"
     if proxy.ca_pem:
         write_atomically(folder / "ca.pem", ca_bundle(proxy).encode())
         main["sslcacert"] = str(folder / "ca.pem")
+        if proxy.uses_tls:
+            main["proxy_sslcacert"] = main["sslcacert"]
     if sources["repositories"]:
         main["reposdir"] = str(folder)  # holds no .repo file
         own = [key for key in sorted(glob.glob(_GPG_KEYS)) if not re.search("(?i)beta|test", key)]

@@ -10,6 +10,7 @@ from typing import Dict
 
 from fxstack._files import Json, children, delete, holds, write_atomically
 from fxstack._node.prefix import Prefix
+from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 _SYSTEM_BUNDLES = ("/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt")
@@ -24,13 +25,20 @@ case ${{1##*/}} in bazel | bazel-* | bazelisk)
     shift
     exec "$bazel" --bazelrc={bazelrc} "$@"
 esac
-exec "$@"
+{curl}exec "$@"
+"""
+# No variable gives curl the CA of a proxy that speaks TLS.
+_CURL = """case ${{1##*/}} in curl)
+    curl=$1
+    shift
+    exec "$curl" --proxy-cacert {bundle} "$@"
+esac
 """
 
 
 def configure(prefix: Prefix, proxy: Json, check: bool) -> bool:
     folder = prefix.state / "proxy"
-    files = _render(Proxy(**proxy), folder)
+    files = _render(as_spoken(Proxy(**proxy)), folder)
     stale = [path for path in children(folder) if path.name not in files and path.name[0] != "."]
     private = not any(path.stat().st_mode & 0o077 for path in children(folder))
     if private and not stale and all(holds(folder / name, content) for name, content in files.items()):
@@ -79,5 +87,7 @@ def _render(proxy: Proxy, folder: Path) -> Dict[str, bytes]:
     files["bazelrc"] = "".join(f"startup {shlex.quote('--host_jvm_args=' + o)}\n" for o in java).encode()
     variables = proxy.environment(str(folder / "ca.pem") if proxy.ca_pem else "")
     exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
-    files["with-proxy"] = _WRAPPER.format(exports=exports, bazelrc=shlex.quote(f"{folder}/bazelrc")).encode()
+    curl = _CURL.format(bundle=shlex.quote(f"{folder}/ca.pem")) if proxy.uses_tls and proxy.ca_pem else ""
+    bazelrc = shlex.quote(f"{folder}/bazelrc")
+    files["with-proxy"] = _WRAPPER.format(exports=exports, bazelrc=bazelrc, curl=curl).encode()
     return files
