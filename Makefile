@@ -9,7 +9,7 @@ ANSIBLE_CORE ?= ansible-core
 JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
-SCENARIOS := default survey preflight proxy os_packages python mpi samples release venv modulefile training slurm
+SCENARIOS := default survey preflight proxy os_packages python mpi samples bundle mirror airgap release venv modulefile training slurm
 SLOW_SCENARIOS := faults gloo python_source pjm tf22
 SPACK_SCENARIOS := spack spack_slurm
 

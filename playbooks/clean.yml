@@ -2,6 +2,8 @@
 - name: Delete downloads, and keep every release
   hosts: all
   gather_facts: false
+  vars:
+    fxstack_bundle: ""  # not needed, and its disk may be gone
   roles:
     - fxstack.hpc.survey
   tasks:

@@ -4,6 +4,7 @@
   gather_facts: false
   roles:
     - fxstack.hpc.proxy
+    - fxstack.hpc.mirror
     - fxstack.hpc.os_packages
     - fxstack.hpc.python
     - fxstack.hpc.mpi

@@ -2,6 +2,8 @@
 - name: Delete old releases
   hosts: all
   gather_facts: false
+  vars:
+    fxstack_bundle: ""  # not needed, and its disk may be gone
   tasks:
     - name: Prune
       ansible.builtin.import_role:

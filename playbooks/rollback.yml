@@ -2,6 +2,8 @@
 - name: Go back to an earlier release
   hosts: all
   gather_facts: false
+  vars:
+    fxstack_bundle: ""  # not needed, and its disk may be gone
   tasks:
     - name: Roll back
       ansible.builtin.import_role:

@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         lab = Lab.from_environment()
         if args.command == "up":
-            _up(lab, args.nodes)
+            _up(lab, args.nodes, args.air_gap)
         elif args.command == "down":
             cluster.down(lab, find_engine(lab))
         else:
@@ -29,12 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _up(lab: Lab, wanted: Sequence[str]) -> None:
+def _up(lab: Lab, wanted: Sequence[str], air_gap: bool) -> None:
     if unknown := [node for node in wanted if node not in NODES]:
         raise SettingError(f"no node is named {unknown[0]!r}: choose from {', '.join(NODES)}")
     nodes = [node for node in NODES if node in wanted or not wanted]
     engine = find_engine(lab)
-    cluster.up(lab, engine, ensure_image(engine, chosen_image()), nodes)
+    cluster.up(lab, engine, ensure_image(engine, chosen_image()), nodes, air_gap)
     print(f"Up: {', '.join(nodes)}. Log in with: ssh -F {ssh.config_path(lab)} {nodes[0]}")
 
 
@@ -47,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     up = commands.add_parser("up", help="replace the lab with fresh nodes")
     up.add_argument("nodes", nargs="*", metavar="NODE", help=f"default: {' '.join(NODES)}")
+    up.add_argument("--air-gap", action="store_true", help="no route out, and no package repository")
     commands.add_parser("down", help="remove the nodes, their network and /shared")
     commands.add_parser("image", help="build the nodes' image if it is missing, and print its tag")
     return parser

@@ -1,5 +1,6 @@
 """Creates and removes a lab's containers, network and shared volume."""
 
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,16 +29,17 @@ exit 1
 """
 
 
-def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str]) -> None:
+def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str], air_gap: bool = False) -> None:
     """Replace the lab with fresh nodes, and return once root can log in to each."""
-    _remove_nodes(lab, engine)
+    down(lab, engine)
     key = ssh.public_key(lab)
-    if not engine.has("network", lab.name):
-        engine("network", "create", lab.name)
+    engine("network", "create", *(["--internal"] if air_gap else []), lab.name)
     engine("volume", "create", lab.volume)
     # One by one: podman's DNS server can miss a container that joins while it starts.
     for node in nodes:
-        _start(lab, engine, image, node)
+        _start(lab, engine, image, node, air_gap)
+    if air_gap:
+        _take_repository(lab, engine, nodes)
 
     def enrol(node: str) -> str:
         return engine("exec", "--interactive", lab.container(node), "sh", "-c", _ENROL, stdin=key).strip()
@@ -46,7 +48,8 @@ def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str]) -> None:
         run("ssh", "-F", ssh.config_path(lab), "-o", "ConnectTimeout=20", node, "true")
 
     with ThreadPoolExecutor() as pool:
-        ssh.remember(lab, dict(zip(nodes, pool.map(enrol, nodes), strict=True)))
+        host_keys = dict(zip(nodes, pool.map(enrol, nodes), strict=True))
+        ssh.remember(lab, host_keys, through=engine if air_gap else None)
         list(pool.map(log_in, nodes))
 
 
@@ -56,7 +59,15 @@ def down(lab: Lab, engine: Engine) -> None:
         engine("network", "rm", lab.name)
 
 
-def _start(lab: Lab, engine: Engine, image: str, node: str) -> None:
+def _take_repository(lab: Lab, engine: Engine, nodes: Sequence[str]) -> None:
+    """The stand-in's repository moves to this side of the gap."""
+    shutil.rmtree(lab.state / "dvd", ignore_errors=True)
+    engine("cp", f"{lab.container(nodes[0])}:/srv/repo", lab.state / "dvd")
+    for node in nodes:
+        engine("exec", lab.container(node), "rm", "-r", "/srv/repo")
+
+
+def _start(lab: Lab, engine: Engine, image: str, node: str, air_gap: bool) -> None:
     engine(
         "run",
         "--detach",
@@ -65,7 +76,7 @@ def _start(lab: Lab, engine: Engine, image: str, node: str) -> None:
         f"--hostname={node}",
         f"--network={lab.name}",
         f"--network-alias={node}",
-        f"--publish=127.0.0.1:{lab.port(node)}:22",
+        *([] if air_gap else [f"--publish=127.0.0.1:{lab.port(node)}:22"]),
         f"--volume={lab.volume}:/shared",
         "--shm-size=1g",
         "--tmpfs=/small:rw,exec,size=6g,mode=755",  # a disk that a test can fill

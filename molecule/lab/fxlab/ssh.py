@@ -2,10 +2,12 @@
 
 import os
 import pwd
+import shlex
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from .engine import Engine
 from .process import require, run
 from .settings import NODES, Lab
 
@@ -27,12 +29,14 @@ def public_key(lab: Lab) -> str:
     return key.with_suffix(".pub").read_text()
 
 
-def remember(lab: Lab, host_keys: Mapping[str, str]) -> None:
+def remember(lab: Lab, host_keys: Mapping[str, str], through: Engine | None = None) -> None:
     """Write known_hosts and an ssh_config for the nodes that are up."""
     SOCKETS.mkdir(mode=0o700, parents=True, exist_ok=True)
     known_hosts = lab.state / "known_hosts"
     known_hosts.write_text("".join(f"[127.0.0.1]:{lab.port(n)} {key}\n" for n, key in host_keys.items()))
-    hosts = "".join(f"Host {node}\n  Port {lab.port(node)}\n" for node in host_keys)
+    hosts = "".join(
+        f"Host {node}\n  Port {lab.port(node)}\n{_proxy(lab, node, through)}" for node in host_keys
+    )
     config_path(lab).write_text(
         f"""{hosts}Match all
   HostName 127.0.0.1
@@ -45,6 +49,24 @@ def remember(lab: Lab, host_keys: Mapping[str, str]) -> None:
   ControlPath "{SOCKETS}/fxstack-lab-%p-%r"
 """
     )
+
+
+def _proxy(lab: Lab, node: str, engine: Engine | None) -> str:
+    """A network with no route out publishes no port, so the engine carries the connection."""
+    if not engine:
+        return ""
+    settings = [f"{name}={value}" for name, value in engine.env.items() if name == "CONTAINERS_CONF"]
+    command = [
+        "env",
+        *settings,
+        engine.name,
+        "exec",
+        "--interactive",
+        lab.container(node),
+        "/usr/sbin/sshd",
+        "-i",
+    ]
+    return f"  ProxyCommand {shlex.join(command)}\n"
 
 
 def running_nodes(lab: Lab) -> list[str]:

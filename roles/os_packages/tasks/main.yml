@@ -25,4 +25,6 @@
   ansible.builtin.import_role:
     name: fxstack.hpc.survey
   vars:
-    __fxstack_unchanged: "{{ not __fxstack_packages.can_install or __fxstack_packages.missing | length == 0 }}"
+    __fxstack_unchanged: >-
+      {{ (not __fxstack_packages.can_install or __fxstack_packages.missing | length == 0)
+         and __fxstack_mirror | default({}) is not changed }}

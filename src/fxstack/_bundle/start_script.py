@@ -8,7 +8,7 @@ from fxstack._bundle.request import Item, made
 from fxstack._node.bundle_archive import START
 
 _MODULES = (
-    *("__init__", "_errors", "_files", "_node/__init__", "_node/boot"),
+    *("__init__", "_errors", "_files", "_node/__init__", "_node/boot", "_node/os_release"),
     *("_node/bundle", "_node/bundle_archive", "_node/bundle_start", "_node/bundle_tree"),
 )
 # The program comes on descriptor 3, which leaves standard input to Ansible's prompts.

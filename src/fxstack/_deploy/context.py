@@ -13,7 +13,7 @@ from fxstack._bundle.offline import BundleDownloader
 from fxstack._deploy import remote
 from fxstack._deploy.executor import Executor
 from fxstack._download import Downloader
-from fxstack._errors import FxstackError
+from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
 from fxstack._node.bundle import Bundle
 from fxstack._node.prefix import Prefix
@@ -64,7 +64,26 @@ class Context:
 
     @cached_property
     def stack(self) -> _stack.Stack:
-        return _stack.find(self.settings["stack"])
+        """With a bundle, a stack's name means the bundle's copy of it."""
+        name, admitted = self.settings["stack"], self.admitted
+        if not admitted:
+            return _stack.find(name)
+        stack = _stack.find(name) if "/" in name else _stack.find(admitted["stack_folder"])
+        if (stack.name if "/" in name else name) != admitted["stack"]:
+            raise BadInputError(
+                f"{admitted['file']} holds the stack {admitted['stack']}, but fxstack_stack is {name}. "
+                f"Set it to {admitted['stack']}, or use another bundle."
+            )
+        return stack
+
+    @cached_property
+    def admitted(self) -> Json:
+        """What is known of this host's bundle, which is verified by now; {} without one."""
+        if not self.bundle_path:
+            return {}
+        from fxstack._bundle import admission
+
+        return admission.admit(self.bundle_path, self.settings["bundle_signers"], self.cache)
 
     @cached_property
     def proxy(self) -> Proxy:

@@ -44,6 +44,9 @@ def remove(context: Context) -> Json:
         removed += context.call(
             "cleanup.unlink_modulefile", folder=_link_folder(context), check=context.check
         )
+    if context.facts["root"]:
+        removed += context.call("mirror_clients.remove_repository", check=context.check)
+        removed += context.call("mirror_server.remove", check=context.check)
     if context.runs_jobs and not context.check:
         context.call("batch.cancel_all")
     if context.recall("remover")["removes"]:

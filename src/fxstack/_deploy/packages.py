@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from typing import Callable
+from urllib.parse import quote
 
 from fxstack import _toolchain
+from fxstack._deploy import bundle, mirror
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._os_packages import NAMES, PYTHON_RPMS, TOOLSET, TOOLSETS, compilers, python_packages
+from fxstack._proxy import Proxy
 
 
 def survey(context: Context) -> Json:
     facts = context.facts
     family = facts["os"]["family"]
-    can_install = facts["root"] and context.settings["install_packages"] and family in NAMES
+    bundle.require_fit(context, facts)
+    can_install = _can_install(context)
     result: Json = {"can_install": can_install, "missing": [], "purposes": [], "ansible_package": ""}
     if family not in NAMES:
         return result
@@ -40,6 +44,39 @@ def survey(context: Context) -> Json:
     result["purposes"] = [purpose for purpose, group in chosen.items() if set(group) & set(absent)]
     result["missing"] = sorted({name for group in chosen.values() for name in group if name in absent})
     return result
+
+
+def survey_server(context: Context) -> Json:
+    """As `survey`, for what the mirror's web server lacks."""
+    result: Json = {"can_install": False, "missing": [], "ansible_package": ""}
+    if context.settings["mirror"] != "nginx":
+        return result
+    missing = context.call("mirror_server.lacking_packages", **mirror.address(context))
+    if not missing:
+        return result
+    fits = context.admitted.get("arch", context.facts["arch"]) == context.facts["arch"]
+    can_install = context.facts["os"]["family"] == "el" and _can_install(context)
+    if not can_install or (_uses_bundle(context) and not fits):
+        raise FxstackError(f"The mirror needs {' and '.join(missing)} on {context.host}. Install that first.")
+    result.update(_query(context, sorted({*missing, *PYTHON_RPMS.values()})), can_install=True)
+    return {
+        **result,
+        "missing": missing,
+        "ansible_package": _python_for_ansible(context, result["available"]),
+    }
+
+
+def _uses_bundle(context: Context) -> bool:
+    """Behind an air gap, a node's own repositories would only time out."""
+    return bool(context.admitted) and not context.settings["dnf_repositories"]
+
+
+def _can_install(context: Context) -> bool:
+    family = context.facts["os"]["family"]
+    has_source = (
+        family == "el" and bool(context.admitted["rpms"]) if _uses_bundle(context) else family in NAMES
+    )
+    return bool(context.facts["root"] and context.settings["install_packages"] and has_source)
 
 
 def _absent(context: Context, names: list[str]) -> list[str]:
@@ -93,12 +130,20 @@ def _for_python(context: Context, exists: Callable[[str], bool]) -> dict[str, li
 
 
 def _query(context: Context, names: list[str]) -> Json:
+    if _uses_bundle(context):  # its repository is not on the nodes yet
+        bundle.require_own_rpms(context)
+        available = sorted(set(names) & set(context.admitted["rpms"]["provides"]))
+        return {"available": available, "dead_repositories": {}, "error": ""}
     if context.facts["os"]["family"] == "debian":
         return {"available": context.call("packages.query_apt", names=names)}
     return dict(context.call("packages.query_dnf", names=names, sources=_sources(context)))
 
 
 def _sources(context: Context) -> Json:
+    if _uses_bundle(context):
+        root = mirror.supply_rpms(context)
+        keys = [f"{root}/{quote(key)}" for key in context.admitted["rpm_keys"]]
+        return {"proxy": Proxy()._asdict(), "repositories": [f"{root}/rpms"], "gpg_keys": keys, "alone": True}
     return {
         "proxy": context.proxy._asdict(),
         "repositories": context.settings["dnf_repositories"],

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from fxstack import _checks, _hosts
 from fxstack._checks.model import Finding, Needs, error, render, warning
-from fxstack._deploy import files
+from fxstack._deploy import bundle, files
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
@@ -29,7 +29,8 @@ def review(context: Context) -> Json:
         opens_firewall=settings["mpi_open_firewall"] and facts["root"],
         places_keys=settings["mpi_place_keys"],
     )
-    return {"findings": [list(finding) for finding in (*_checks.review(facts, needs), *_link(context))]}
+    findings = [*_checks.review(facts, needs), *_link(context), *bundle.findings(context, needs)]
+    return {"findings": list(map(list, findings))}
 
 
 def _link(context: Context) -> Iterator[Finding]:

@@ -16,10 +16,11 @@ from fxstack._files import Json
 PREFIX = "fxstack_"
 _NODE_PATHS = (
     *("prefix", "build_dir", "python", "compiler", "mpi_root", "modulefile_link_dir"),
-    *("spack_compiler_dir", "spack_root", "spack_packages_root"),
+    *("spack_compiler_dir", "spack_root", "spack_packages_root", "mirror_dir"),
 )
 _RANGES = {
     "build_jobs": (0, 1024),
+    "mirror_port": (1, 65535),
     "train_ranks_per_node": (0, 1024),
     "train_steps": (1, 10**9),
     "train_min_accuracy": (0, 1),
@@ -101,6 +102,12 @@ def _check_values(settings: Json) -> None:
             )
     if not re.fullmatch(r"[\w +~=,.@:%-]*", settings["spack_variants"], re.ASCII):
         raise BadInputError(f"{PREFIX}spack_variants takes variants, such as +wheel ~mpi.")
+    if not re.fullmatch(r"(/|~/)[^$\"\\]*|", settings["mirror_dir"]):  # nginx cannot quote these
+        raise BadInputError(
+            f'{PREFIX}mirror_dir takes a path that starts with / or ~/ and has no $, " or \\.'
+        )
+    if not re.fullmatch(r"((https?|file)://[^\s@$]+)?", settings["mirror_url"]):
+        raise BadInputError(f"{PREFIX}mirror_url takes a URL with no login, such as http://login:8008.")
     for name in ("dnf_repositories", "dnf_gpg_keys"):
         if not all(re.fullmatch(r"(https?|ftp|file)://\S+", url) for url in settings[name]):
             raise BadInputError(f"{PREFIX}{name} takes URLs, such as file:///media/dvd/BaseOS.")

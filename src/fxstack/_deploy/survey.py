@@ -6,7 +6,7 @@ import time
 import uuid
 
 from fxstack import _hosts, _lock
-from fxstack._deploy import packages, platforms, remote, scheduler
+from fxstack._deploy import bundle, mirror, packages, platforms, remote, scheduler
 from fxstack._deploy.context import Context
 from fxstack._deploy.executor import Executor
 from fxstack._deploy.settings import spack_choices
@@ -26,8 +26,12 @@ def probe(context: Context, reuse: bool = False) -> Json:
         raise BadInputError(f"{name!r} is not one host name. Set fxstack_node_name.")
     wanted = {key: settings[key] for key in ("build_dir", "job_user", "python", "compiler", "mpi_root")}
     wanted["spack"] = spack_choices(settings)
+    probed = (_probe_by_job if context.runs_jobs else _probe_directly)(context, wanted)
+    if settings["mirror"] == "none":  # a host that only serves the bundle may be of any kind
+        bundle.require_fit(context, probed["facts"])
     return {
-        **(_probe_by_job if context.runs_jobs else _probe_directly)(context, wanted),
+        **probed,
+        **mirror.offer(context, probed["facts"], name),
         "name": name,
         "stack": str(stack.folder),
         "mpi": settings["mpi"],
@@ -80,6 +84,7 @@ def plan(context: Context) -> Json:
         by_arch.setdefault(probed["facts"]["arch"], {})[host] = probed
     return {
         "run": uuid.uuid4().hex,
+        **mirror.plan({host: probed for probes in by_arch.values() for host, probed in probes.items()}),
         "platforms": {
             arch: {
                 **platforms.plan(probes),

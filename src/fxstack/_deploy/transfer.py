@@ -29,10 +29,15 @@ def download(context: Context, packages: list[Package]) -> None:
         list(pool.map(fetch, packages))
 
 
+def sender(context: Context) -> int:
+    """The user ID that uploads belong to."""
+    return int(context.connection.run("id -u", None, become=False)[1].split()[-1])
+
+
 def ship(context: Context, artifacts: list[Artifact], store: Store | None = None) -> None:
     store = store or context.cache
-    sender = int(context.connection.run("id -u", None, become=False)[1].split()[-1])
-    wanted = context.call("shipping.expect", artifacts=[a.record() for a in artifacts], sender_uid=sender)
+    records = [artifact.record() for artifact in artifacts]
+    wanted = context.call("shipping.expect", artifacts=records, sender_uid=sender(context))
     if not wanted["lacking"]:
         return
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fxstack import __version__, _lock
 from fxstack._artifacts import Artifact
+from fxstack._bundle import built
 from fxstack._deploy import providers, remote, transfer
 from fxstack._deploy.context import Context
 from fxstack._files import Json
@@ -19,8 +20,18 @@ def download(context: Context) -> Json:
     return {}
 
 
+def _is_built(context: Context, key: str) -> bool:
+    if context.cache.recall(key):
+        return True
+    wheel = built.find(context.bundle, key) if context.bundle else None
+    if wheel and not context.check:
+        context.downloader.fetch(wheel, "", context.cache)
+        context.cache.remember(key, wheel)
+    return bool(wheel)
+
+
 def build_horovod(context: Context) -> Json:
-    if not providers.builds(context, "wheel") or context.cache.recall(context.platform["horovod_key"]):
+    if not providers.builds(context, "wheel") or _is_built(context, context.platform["horovod_key"]):
         return {}
     if not context.check:
         platform, lock = context.platform, _lock.read(context.stack, context.facts["arch"])

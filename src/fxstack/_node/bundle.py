@@ -119,14 +119,13 @@ def _entry_at(stream: io.FileIO, offset: int, size: int, buffer: memoryview) -> 
     return None if any(stream.read(-size % BLOCK)) else Entry(digest.hexdigest(), size)
 
 
-def rpm_misfit(record: Json, distribution: str, release: str) -> str:
+def rpm_misfit(record: Json, system: Json) -> str:
     """Why a bundle's RPMs are not for a host, by its os-release. CentOS names no minor release there."""
     own = record["release"].split(".")
-    if distribution == record["distribution"] and release.split(".")[:2] in (own, own[:1]):
+    if system["id"] == record["distribution"] and system["release"].split(".")[:2] in (own, own[:1]):
         return ""
-    return (
-        f"Its RPMs are {record['distribution']} {record['release']}'s, and this is {distribution} {release}."
-    )
+    theirs = f"{record['distribution']} {record['release']}"
+    return f"The bundle's RPMs are for {theirs}, and this is {system['id']} {system['release']}."
 
 
 def looks_like_one(path: Path) -> bool:

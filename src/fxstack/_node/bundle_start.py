@@ -15,6 +15,7 @@ from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json, children, delete, fingerprint, locked, write_atomically
 from fxstack._node import bundle_tree
 from fxstack._node.bundle import Bundle, rpm_misfit
+from fxstack._node.os_release import parse_os_release
 
 CLONE, WHEELS, LOCK = "controller/fxstack", "controller/wheels", "controller/lock.json"
 _STATE = ".bundle"  # in the controller's folder: "unfinished", or the ID of what it holds
@@ -95,7 +96,8 @@ def _install_tools(bundle: Bundle, pythons: Json) -> None:
     record = bundle.parts.get("rpms")
     if os.geteuid() or not record or not shutil.which("dnf"):
         return
-    if bundle.arch != os.uname().machine or rpm_misfit(record, *_system()):
+    system = parse_os_release(Path("/etc/os-release").read_text(encoding="utf-8"))
+    if bundle.arch != os.uname().machine or rpm_misfit(record, system):
         return
     offered = [f"python{version}" for version in pythons if f"python{version}" in record["provides"]]
     names = ([] if _python(pythons) else offered[:1]) + ([] if shutil.which("ssh") else ["openssh-clients"])
@@ -109,12 +111,6 @@ def _install_tools(bundle: Bundle, pythons: Json) -> None:
         Path(folder, "fxstack.repo").write_text(repository)
         own = [f"--setopt=reposdir={folder}", f"--setopt=cachedir={folder}/cache", "--noplugins"]
         _run("dnf", "--assumeyes", *own, "install", *names)
-
-
-def _system() -> Tuple[str, str]:
-    lines = Path("/etc/os-release").read_text(encoding="utf-8").splitlines()
-    fields = {line.partition("=")[0]: line.partition("=")[2].strip("\"'") for line in lines}
-    return fields.get("ID", ""), fields.get("VERSION_ID", "")
 
 
 def _write_clone(bundle: Bundle, folder: Path) -> None:

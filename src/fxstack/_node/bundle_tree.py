@@ -12,6 +12,7 @@ from fxstack._files import children, delete, locked
 from fxstack._node.bundle import Bundle
 from fxstack._node.bundle_archive import MANIFEST
 
+ID = "bundle-id"
 _DISTRIBUTION = re.compile(r"(?:python|controller/wheels|spack/solver)/([^/]+?)-\d[^/]*")
 
 
@@ -32,6 +33,7 @@ def unpack(bundle: Bundle, folder: Path) -> None:
                 write_files(bundle, {path: partial / path for path in bundle.files})
                 _write_index(bundle, partial / "simple")
                 (partial / MANIFEST).write_bytes(bundle.archive.manifest_bytes)
+                (partial / ID).write_text(bundle.archive.id)
                 partial.rename(folder)
             finally:
                 delete(partial)

@@ -1,4 +1,4 @@
-"""Letting MPI's peers through firewalld."""
+"""Letting MPI's peers, and the mirror's clients, through firewalld."""
 
 from typing import List
 
@@ -13,18 +13,26 @@ def trust(_: Prefix, names: List[str], check: bool) -> bool:
     addresses = sorted(set(filter(None, map(resolve, names))))
     changed = False
     for scope in ([], ["--permanent"]):
-        present = _firewall_cmd(*scope, "--list-sources").split()
+        present = _firewall_cmd("--zone=trusted", *scope, "--list-sources").split()
         additions = [f"--add-source={address}" for address in addresses if address not in present]
         if additions and not check:
-            _firewall_cmd(*scope, *additions)
+            _firewall_cmd("--zone=trusted", *scope, *additions)
         changed = changed or bool(additions)
     return changed
 
 
+def open_port(_: Prefix, port: int, check: bool) -> bool:
+    """In the default zone only: a site that gave an interface another zone has its reasons."""
+    closed = [
+        s for s in ([], ["--permanent"]) if f"{port}/tcp" not in _firewall_cmd(*s, "--list-ports").split()
+    ]
+    for scope in [] if check else closed:
+        _firewall_cmd(*scope, f"--add-port={port}/tcp")
+    return bool(closed)
+
+
 def _firewall_cmd(*arguments: str) -> str:
-    status, output = attempt(["firewall-cmd", "--zone=trusted", *arguments], timeout=300)
+    status, output = attempt(["firewall-cmd", *arguments], timeout=300)
     if status:
-        raise FxstackError(
-            f"firewall-cmd failed: {output}. Open the ports by hand, and unset fxstack_mpi_open_firewall."
-        )
+        raise FxstackError(f"firewall-cmd failed: {output}. Repair firewalld, and run again.")
     return output

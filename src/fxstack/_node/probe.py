@@ -4,20 +4,19 @@ import os
 import pwd
 import re
 import resource
-import shlex
 import shutil
 import socket
 import time
 from pathlib import Path
-from typing import Dict, List, Optional, Tuple
+from typing import List, Optional, Tuple
 
 from fxstack._files import Json, is_within
 from fxstack._node import releases, spack_probe, toolchain
+from fxstack._node.os_release import parse_os_release
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, output_of, search_path
 
 NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "fefs", "lliofs", "gpfs", "beegfs", "cifs", "ceph", "panfs")
-_EL = {"rhel", "centos", "rocky", "almalinux"}
 
 
 def facts(
@@ -75,17 +74,6 @@ def _read(path: str) -> str:
         return Path(path).read_text(encoding="utf-8", errors="replace").strip()
     except OSError:
         return ""
-
-
-def parse_os_release(text: str) -> Dict[str, str]:
-    fields = {key: "".join(shlex.split(value)) for key, value in re.findall(r"(?m)^(\w+)=(.*)$", text)}
-    kin = {fields.get("ID", ""), *fields.get("ID_LIKE", "").split()}
-    return {
-        "id": fields.get("ID", "unknown"),
-        "name": fields.get("PRETTY_NAME", "an unknown Linux"),
-        "family": "el" if kin & _EL else "debian" if "debian" in kin else "other",
-        "major": fields.get("VERSION_ID", "").partition(".")[0],
-    }
 
 
 def is_a64fx(cpuinfo: str) -> bool:
