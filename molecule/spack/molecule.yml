@@ -1,5 +1,6 @@
 ---
-# site.yml with the spack provider and node-local prefixes: cn1 compiles, cn2 gets the signed binaries.
+# site.yml with the spack provider, from a bundle, with no way out. The prefixes are node-local: cn1 compiles,
+# and cn2 gets the signed binaries. spack_slurm is the connected counterpart.
 platforms:
   - name: cn1
   - name: cn2
@@ -9,7 +10,9 @@ provisioner:
       all:
         scenario_state: "{{ lookup('ansible.builtin.env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
         fxstack_provider: spack
-        fxstack_prefix: /opt/fxstack
         fxstack_spack_variants: +wheel
-        fxstack_spack_archives: "{{ lookup('ansible.builtin.file', scenario_state ~ '/archives.json') | from_json }}"
-        fxstack_cache_dir: "{{ scenario_state }}/cache"  # empty, so that there is a build to watch
+        fxstack_bundle: "{{ scenario_state }}/bundle.tar"
+      compute:
+        fxstack_prefix: /opt/fxstack
+        fxstack_cache_dir: "{{ scenario_state }}/inside"
+        fxstack_index_url: file:///no/index

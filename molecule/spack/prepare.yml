@@ -13,5 +13,16 @@
 
     - name: Empty the controller's cache
       ansible.builtin.file:
-        path: "{{ molecule_ephemeral_directory }}/cache"
+        path: "{{ molecule_ephemeral_directory }}/inside"
         state: absent
+
+- name: Make the bundle
+  ansible.builtin.import_playbook: outside.yml
+
+- name: Close the gap
+  hosts: compute
+  gather_facts: false
+  tasks:
+    - name: Take away the route out, unless the OS's packages need it
+      ansible.builtin.raw: if test -d /srv/repo; then ip route flush exact 0.0.0.0/0; fi
+      changed_when: true

@@ -1,7 +1,13 @@
-"""The spack provider. The tests run in this order, and the later ones change the nodes."""
+"""The spack provider, from a bundle. The tests run in this order, and the later ones change the nodes."""
 
 import json
+import os
+import shutil
+from pathlib import Path
 
+import pytest
+
+STATE = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
 PREFIX = "/opt/fxstack"
 SPACK = f"{PREFIX}/$(uname -m)/spack"
 ALLREDUCE = "{0}/bin/fxstack run --ranks-per-node 2 -- {0}/bin/fxstack sample allreduce"
@@ -14,6 +20,18 @@ def current(prefix=PREFIX):
 
 def logs(host, name):
     return host.check_output(f"cat {PREFIX}/.fxstack/logs/spack-{name}-$(uname -m).log")
+
+
+def test_the_nodes_have_no_route_out(host):
+    if not host.file("/srv/repo").exists:
+        pytest.skip("needs the stand-in's local repository")
+    assert host.check_output("ip route show default") == ""
+
+
+def test_other_variants_than_the_bundles_are_refused(controller):
+    outcome = controller.converge(fxstack_spack_variants="")
+    assert (bool(outcome.status), outcome.changed) == (True, 0)
+    assert "is for the variants" in outcome.text
 
 
 def test_one_rank_on_each_node_trained(node):
@@ -56,9 +74,23 @@ def test_only_root_can_change_the_prefix(host):
 
 
 def test_a_second_cluster_with_another_prefix_installs_without_compiling(controller, node):
-    other = "/opt/another/cluster"
+    """Its controller has an empty cache, and gets the binaries in a second bundle."""
+    other, delta = "/opt/another/cluster", STATE / "binaries.tar"
+    shutil.copytree(STATE / "inside/spack", STATE / "outside/spack")
+    controller.play(
+        "molecule/spack/outside.yml",
+        fxstack_bundle=str(delta),
+        fxstack_bundle_since=str(STATE / "bundle.tar"),
+        fxstack_bundle_built=True,
+    ).require_success()
+    shutil.rmtree(STATE / "outside/spack")
     outcome = controller.converge(
-        "--limit=cn1", fxstack_prefix=other, fxstack_train=False, fxstack_modulefile_link_dir=""
+        "--limit=cn1",
+        fxstack_bundle=str(delta),
+        fxstack_cache_dir=str(controller.scratch / "second-cache"),
+        fxstack_prefix=other,
+        fxstack_train=False,
+        fxstack_modulefile_link_dir="",
     ).require_success()
     assert "Building" not in outcome.text
     node("cn1").check_output(f"mv {PREFIX} {PREFIX}.away")

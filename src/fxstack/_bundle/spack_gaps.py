@@ -72,8 +72,12 @@ def _sources(bundle: Bundle, listing: Json) -> Iterator[str]:
 def _locked(bundle: Bundle, by_wheel: bool) -> Iterable[tuple[str, Json]]:
     file = f"stack/{bundle.stack}/spack-lock.{bundle.arch}.json"
     file = file if file in bundle.files else f"stack/{bundle.stack}/lock.{bundle.arch}.json"
-    unused = ("uv", *(() if by_wheel else _TENSORFLOW_WHEELS))  # the recipes install with pip
-    return [(file, entry) for entry in record(bundle, file)["packages"] if entry["name"] not in unused]
+    return [(file, entry) for entry in record(bundle, file)["packages"] if is_used(entry["name"], by_wheel)]
+
+
+def is_used(project: str, by_wheel: bool) -> bool:
+    """Whether the recipes take this entry of a lock. They install with pip."""
+    return project != "uv" and (by_wheel or project not in _TENSORFLOW_WHEELS)
 
 
 def _pinned(bundle: Bundle, file: str, listed: set[str]) -> Iterator[str]:
