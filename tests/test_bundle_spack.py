@@ -16,7 +16,7 @@ from fxstack._artifacts import Artifact, Store
 from fxstack._bundle import create, spack, spack_solve
 from fxstack._bundle.request import Request
 from fxstack._deploy import spack as steps
-from fxstack._deploy import spack_downloads
+from fxstack._deploy import spack_bundle, spack_downloads
 from fxstack._deploy.context import Context
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
@@ -119,6 +119,7 @@ class Outside:
         shutil.rmtree(self.folder / "repository", ignore_errors=True)
         context = Play({"cn1": facts()}).on("cn1", check)
         context.settings.update(provider="spack", bundle=str(bundle.path), cache_dir=f"{self.folder}/inside")
+        context.settings["stack"] = str(self.stack)
         context.platform.update(release=RELEASE, spack_site={}, **platform)
         return context
 
@@ -238,6 +239,15 @@ def test_a_release_has_one_id_on_both_sides_until_a_source_is_edited(outside: Ou
     assert plan(node(), bundled)["release"] == release
     edit(bundled / "sources/library.json", '"2"', '"3"')
     assert plan(node(), bundled)["release"] != release
+
+
+def test_a_stack_that_is_named_by_its_folder_gets_what_was_recorded_for_it(outside: Outside) -> None:
+    bundle = outside.bundle()
+    context = outside.inside(bundle)
+    (text,) = spack_bundle.recorded(context, bundle).values()
+    assert outside.downloads[1]["sha256"] in text
+    edit(outside.stack / "sources/library.json", '"2"', '"3"')
+    assert spack_bundle.recorded(context, bundle) == {}
 
 
 def test_spack_and_every_source_come_from_the_bundle(outside: Outside) -> None:

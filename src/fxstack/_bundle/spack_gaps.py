@@ -11,7 +11,7 @@ from fxstack._bundle.spack_contents import BUILDS, CACHE, LISTING, MIRROR, SOLVE
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._node.bundle import Bundle
-from fxstack._spack import inputs, sources
+from fxstack._spack import inputs, origin, sources
 
 _AGAIN = "Make the bundle again."
 _EL8_PYTHON = "cp36"  # platform-python, which runs Spack there
@@ -21,6 +21,7 @@ _TENSORFLOW_WHEELS = ("tensorflow", "tensorflow-cpu")
 def gaps(bundle: Bundle) -> Iterator[str]:
     try:
         listing = record(bundle, LISTING)
+        record(bundle, f"stack/{bundle.stack}/{origin.FILE}")
         yield from _tools(bundle, listing)
         yield from _sources(bundle, listing)
         yield from _wheels(bundle, listing)

@@ -47,13 +47,12 @@ def check(request: Request) -> None:
 def site(request: Request) -> Json:
     stack, fujitsu = request.stack, None if request.spack_site == "gcc" else _FCC
     gcc = next((n for n in _os_packages.TOOLSETS if n >= stack.gcc_minimum), stack.gcc_minimum)
-    programs = f"/opt/rh/gcc-toolset-{gcc}/root/usr/bin"
+    programs = {"cc": "gcc", "cxx": "g++", "fortran": "gfortran"}
+    compiler = {key: f"/opt/rh/gcc-toolset-{gcc}/root/usr/bin/{name}" for key, name in programs.items()}
     python = {"version": stack.python_source.version, "path": f"/usr/bin/python{stack.python}"}
     return spack_site.configuration(
         target="a64fx" if fujitsu else request.arch,
-        compilers=[
-            {"cc": f"{programs}/gcc", "cxx": f"{programs}/g++", "fortran": "", "version": f"{gcc}.2.1"}
-        ],
+        compilers=[{**compiler, "version": f"{gcc}.2.1"}],
         pythons=[python] if request.spack_python == "os" else [],
         mpi={**_OPEN_MPI, "kind": "fujitsu", "root": _FCC["folder"]} if fujitsu else _OPEN_MPI,
         gmake=_MAKE,

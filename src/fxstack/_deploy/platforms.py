@@ -153,8 +153,9 @@ def _identify_spack(
     """The prefix is no input: binaries are relocated, so another cluster takes the same build."""
     facts, site = probe["facts"], spack_inputs.site(probe, stack, compiler, mpi)
     archives = {name: source["sha256"] for name, source in spack.pinned()["archives"].items()}
-    tools = [{**archives, **origin.archives(stack), **probe["spack"]["archives"]}, facts["spack"]["version"]]
-    files = origin.before_recording(stack, spack_inputs.files(stack, generation))
+    noted = origin.of(stack)
+    tools = [{**archives, **noted["archives"], **probe["spack"]["archives"]}, facts["spack"]["version"]]
+    files = origin.before_recording(noted, spack_inputs.files(stack, generation))
     name = fingerprint([facts["arch"], _system(facts), site, tools, files])
     return {
         "release": f"{stack.name}-{name}",

@@ -91,8 +91,14 @@ def _lay_out(context: Context, extra_files: dict[str, str]) -> None:
     )
 
 
+def _recorded(context: Context) -> dict[str, str]:
+    if context.bundle:
+        return spack_bundle.recorded(context, context.bundle)
+    return recording.recorded(context.stack, context.cache)
+
+
 def _concretize(context: Context) -> Json:
-    _lay_out(context, recording.recorded(context.stack, context.cache))
+    _lay_out(context, _recorded(context))
     context.say("Concretizing")
     return dict(context.call("spack_build.concretize", **_where(context)))
 
@@ -139,6 +145,6 @@ def _bring_home(context: Context, pushed: Json) -> None:
     store, cache = builds.store(context.cache), Layout(context.prefix, "").cache
     for path, record in pushed["binaries"].items():
         transfer.bring(context, cache / path, Artifact.of(record), store)
-    files = recording.recorded(context.stack, context.cache)
+    files = _recorded(context)
     files[f"stacks/{context.stack.name}/spack.lock"] = pushed.pop("lock")
     builds.write(context.cache, context.platform["release"], {**pushed, "files": files})

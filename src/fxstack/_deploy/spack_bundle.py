@@ -10,7 +10,7 @@ from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._node.bundle import Bundle
-from fxstack._spack import builds
+from fxstack._spack import builds, inputs, origin
 from fxstack._spack import sources as listed
 
 
@@ -48,6 +48,19 @@ def _choosing_sources(variants: str) -> set[str]:
 
 def archive(bundle: Bundle, name: str) -> Artifact:
     return Artifact.of(record(bundle, LISTING)["tools"][name])
+
+
+def recorded(context: Context, bundle: Bundle) -> dict[str, str]:
+    """What was recorded outside for a stack that is named by its folder, and so is not the bundle's copy."""
+    stack = context.stack
+    held = {
+        "stacks/" + path.partition("/")[2]: bundle.read(path).decode()
+        for path in bundle.under(f"stack/{stack.name}/sources")
+        if path.endswith(".json")
+    }
+    before = origin.before_recording(record(bundle, f"stack/{stack.name}/{origin.FILE}"), held)
+    own = inputs.texts(stack.folder / "sources", f"stacks/{stack.name}/sources")
+    return {path: text for path, text in held.items() if own.get(path) == before[path]}
 
 
 def sources(context: Context, bundle: Bundle, downloads: list[Json]) -> dict[str, Artifact]:

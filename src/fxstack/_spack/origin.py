@@ -12,21 +12,16 @@ from fxstack._stack import Stack
 FILE = ".spack-origin.json"
 
 
+def of(stack: Stack) -> Json:
+    return read_record(stack.folder / FILE) or {"archives": {}, "replaced": {}}
+
+
 def note(stack: Stack, archives: dict[str, str], before: dict[str, str], after: dict[str, str]) -> Json:
     """`before` and `after` are texts by their paths in a clone."""
     replaced = {fingerprint([path, text]): before[path] for path, text in after.items()}
-    return {"archives": archives, "replaced": {**_read(stack).get("replaced", {}), **replaced}}
+    return {"archives": archives, "replaced": {**of(stack)["replaced"], **replaced}}
 
 
-def archives(stack: Stack) -> dict[str, str]:
-    return dict(_read(stack).get("archives", {}))
-
-
-def before_recording(stack: Stack, files: dict[str, str]) -> dict[str, str]:
+def before_recording(noted: Json, files: dict[str, str]) -> dict[str, str]:
     """A file that was edited since stays as it is, and so changes the ID."""
-    replaced = _read(stack).get("replaced", {})
-    return {path: replaced.get(fingerprint([path, text]), text) for path, text in files.items()}
-
-
-def _read(stack: Stack) -> Json:
-    return read_record(stack.folder / FILE)
+    return {path: noted["replaced"].get(fingerprint([path, text]), text) for path, text in files.items()}
