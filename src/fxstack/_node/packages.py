@@ -146,6 +146,10 @@ def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
             name = f"fxstack-{number}"
             conf[name] = {"name": name, "baseurl": url, "gpgcheck": "1", "gpgkey": " ".join(keys)}
             conf[name]["skip_if_unavailable"] = "0"
+            if sources.get("alone"):  # one address serves each bundle in turn
+                conf[name].update(proxy="_none_", metadata_expire="0")
+    if sources.get("alone"):
+        main["plugins"] = "0"  # subscription-manager's would wait for its server
     text = io.StringIO()
     conf.write(text, space_around_delimiters=False)
     write_atomically(folder / "dnf.conf", text.getvalue().encode(), 0o600)
