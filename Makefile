@@ -36,7 +36,7 @@ test: lint unit molecule
 lint: setup
 	ruff check
 	ruff format --check
-	mypy src plugins/action spack_repo stacks/configure
+	mypy src plugins/action spack_repo stacks/configure benchmarks
 	cd molecule/lab && mypy --strict fxlab fxlab_testinfra.py lab
 	ansible-lint
 

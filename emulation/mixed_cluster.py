@@ -46,11 +46,19 @@ class MixedCluster:
         enter = shlex.join(map(str, [Path(__file__).with_name("enter.sh"), root, folder]))
         self._shell.write_text(f'#!/bin/sh\nexec {enter} "$@"\n')
         self._shell.chmod(0o755)
+        self.bundle, self.arm_cache = folder / "bundle.tar", folder / "arm-cache"
         (folder / "hosts.json").write_text(json.dumps(self._inventory()))
         _seed(KEPT / "cache")
+        create = ["bundle", "create", "--arch=aarch64", "--only=python,data,controller", "-o", self.bundle]
+        subprocess.run([sys.executable, "-m", "fxstack", *create, f"--cache-dir={KEPT}/cache"], check=True)
 
     def _inventory(self) -> Json:
-        arm = {"ansible_shell_executable": str(self._shell), "fxstack_compiler": arm_root.COMPILER}
+        arm = {
+            "ansible_shell_executable": str(self._shell),
+            "fxstack_compiler": arm_root.COMPILER,
+            "fxstack_bundle": str(self.bundle),
+            "fxstack_cache_dir": str(self.arm_cache),  # empty, so all comes from the bundle
+        }
         variables = {
             "ansible_connection": "local",
             "fxstack_prefix": str(self.prefix),
@@ -101,7 +109,7 @@ class MixedCluster:
 
 
 def _seed(cache: Path) -> None:
-    """Start from what the user's cache holds, without putting a cross-compiled Horovod there."""
+    """Start from what the user's cache holds, and add nothing to it."""
     default = Path(settings.specs(REPO / "roles")["fxstack_cache_dir"]["default"]).expanduser()
     for file in [*default.glob("artifacts/*/*"), *default.glob("built/*.json")]:
         copy = cache / file.relative_to(default)

@@ -1,6 +1,7 @@
 """site.yml on an x86_64 host and an emulated A64FX that share a prefix. The last test takes them apart.
 
-The arm64 root and the compiled Horovod are kept in .lab/emulation; delete it to make them again.
+The A64FX has no network, and gets everything from a bundle that was made on the x86_64 host.
+The arm64 root and the x86_64 Horovod are kept in .lab/emulation; delete it to make them again.
 """
 
 from __future__ import annotations
@@ -25,6 +26,14 @@ from fxstack._artifacts import Artifact, Store
 X86, ARM = HOSTS["x86_64"], HOSTS["aarch64"]
 STACK = _stack.find(_stack.DEFAULT)
 MACHINES = {"x86_64": "Advanced Micro Devices X86-64", "aarch64": "AArch64"}
+CONVOLUTION = """
+import numpy as np, tensorflow as tf
+seeded = np.random.default_rng(1)
+images, filters = seeded.normal(size=(2, 9, 9, 16)), seeded.normal(size=(3, 3, 16, 32))
+windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(1, 2))
+found = tf.nn.conv2d(images.astype("float32"), filters.astype("float32"), 1, "VALID").numpy()
+print(abs(found - np.einsum("nhwcij,ijco->nhwo", windows, filters)).max())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +67,14 @@ def test_the_node_is_aarch64_with_512_bit_sve(cluster):
     assert cluster.on_arm("python3", "-c", vector_bytes) == "64"
 
 
+def test_the_bundle_sets_up_its_controller_on_the_node(cluster):
+    folder = cluster.bundle.with_name("controller")
+    assert cluster.on_arm("sh", "-c", "sed -n 's/:.*//p' /proc/net/dev").split() == ["lo"]
+    assert f"The controller is in {folder}" in cluster.on_arm("sh", cluster.bundle, "--dir", folder)
+    check = 'cd "$0" && LC_ALL=C.UTF-8 .venv/bin/ansible-playbook --syntax-check site.yml </dev/null 2>&1'
+    assert "playbook: site.yml" in cluster.on_arm("sh", "-c", check, folder)
+
+
 def test_each_architecture_has_its_own_active_release(cluster, deployment):
     for arch, host in HOSTS.items():
         release = cluster.current(arch)
@@ -72,7 +89,7 @@ def test_each_architecture_has_its_own_active_release(cluster, deployment):
 
 @pytest.mark.usefixtures("deployment")
 def test_horovod_was_compiled_against_the_aarch64_tensorflow(cluster):
-    horovod, cache = packages(cluster, "aarch64")["horovod"], Store(KEPT / "cache")
+    horovod, cache = packages(cluster, "aarch64")["horovod"], Store(cluster.arm_cache)
     assert horovod in [cache.recorded(record.stem) for record in cache.root.glob("built/horovod-*.json")]
     assert horovod.file.endswith("-linux_aarch64.whl")
     assert cluster.manifest("aarch64")["compiler"]["cxx"] == arm_root.COMPILER
@@ -100,6 +117,12 @@ def test_two_aarch64_ranks_trained_over_open_mpi(cluster, deployment):
     assert (result["hosts"], result["steps"]) == ([ARM, ARM], TRAIN_STEPS)
     assert (result["backend"], cluster.manifest("aarch64")["mpi"]["kind"]) == ("mpi", "openmpi")
     assert deployment.results(X86, "training") == []
+
+
+@pytest.mark.usefixtures("deployment")
+def test_tensorflow_computes_a_convolution_as_numpy_does(cluster):
+    printed = cluster.on_arm(cluster.current("aarch64") / "bin/python", "-c", CONVOLUTION)
+    assert float(printed.split()[-1]) < 1e-4
 
 
 def test_a_second_run_changes_nothing(cluster, deployment):

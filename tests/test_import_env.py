@@ -143,9 +143,7 @@ def test_a_proxy_comes_without_its_password(convert) -> None:
     assert "different proxies" not in comments
 
 
-@pytest.mark.parametrize(
-    "password", ["x/hunter2", "x$hunter2", "x hunter2", "x&hunter2", "x'hunter2", "[hunter2"]
-)
+@pytest.mark.parametrize("password", ["x$hunter2", "x hunter2", "x&hunter2", "x'hunter2"])
 def test_no_error_shows_a_password(convert, password: str) -> None:
     with pytest.raises(BadInputError, match="line 3") as caught:
         convert(f"PREFIX=/a\nTCSDS_PATH=/b\nhttps_proxy=http://me:{password}@proxy.example.org:8080\n")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ from fxstack import _yaml
 from fxstack._artifacts import Artifact, Store
 from fxstack._download import Downloader
 from fxstack._errors import FxstackError
+from fxstack._node.packages import repository_urls
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ def _take_package(dataset: Dataset, store: Store, downloader: Downloader) -> Non
         return
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise FxstackError(f"The package {dataset.debian_package} needs apt, which the controller lacks.")
-    environment = {**os.environ, **downloader.proxy.environment()}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, downloader.environment(*repository_urls()) as environment:
 
         def run(*command: str) -> None:
             done = subprocess.run(

@@ -252,6 +252,6 @@ def _parse_proxy(name: str, value: Value) -> Proxy:
     except BadInputError:
         pass
     raise BadInputError(
-        f"line {value.line}: {name} must look like http://USER:PASSWORD@HOST:PORT, with any / # ? $ in the "
+        f"line {value.line}: {name} must look like http://USER:PASSWORD@HOST:PORT, with any $ in the "
         "password URL-encoded, and with every variable in it set."
     )

@@ -125,22 +125,21 @@ def _uv(stack: Stack, arch: str, index: Index, files: dict[str, list[str]], opti
     if not uv:
         raise FxstackError("Locking needs uv. Run `make setup` and use .venv/bin/fxstack.")
     platform = f"{arch}-manylinux_{stack.glibc.replace('.', '_')}"
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, index.environment() as inherited:
         for name, lines in {**files, "overrides.txt": stack.overrides}.items():
             Path(folder, name).write_text("\n".join(lines), encoding="utf-8")
         command = [uv, "pip", "compile", "wanted.in", "--overrides=overrides.txt", *options]
         command += [f"--python-version={stack.python}", f"--python-platform={platform}"]
         command += ["--only-binary=:all:", "--no-config", "--no-python-downloads", "--quiet"]
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+        environment = {name: value for name, value in inherited.items() if not name.startswith("UV_")}
         environment["UV_DEFAULT_INDEX"] = index.url_with_login
-        if index.ca_file:
-            environment["SSL_CERT_FILE"] = index.ca_file
         done = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, check=False
         )
         if done.returncode:
             raise FxstackError(
-                f"{stack.name} does not resolve for {arch}. Correct its packages or the index.\n{done.stderr}"
+                f"{stack.name} does not resolve for {arch}. Correct its packages or the index.\n"
+                + index.redact(done.stderr)
             )
         output = Path(folder, "preferred.txt")
         return output.read_text(encoding="utf-8") if output.name in files else done.stdout

@@ -41,7 +41,7 @@ def _check_output(request: Request, output: Path) -> None:
         raise BadInputError(f"Cannot write in {output.parent}. Make that folder, or name another.")
     if os.path.lexists(output) and not looks_like_one(output):
         raise BadInputError(f"{output} exists and is no bundle. Name another file.")
-    for folder in (*request.data_folders, request.stack.folder):
+    for folder in (*request.data_folders, str(request.stack.folder)):
         if is_within(os.path.realpath(output), os.path.realpath(os.path.expanduser(folder))):
             raise BadInputError(f"{output} lies in {folder}, which it is to hold. Name a file outside.")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from fxstack._artifacts import Artifact, Store
 from fxstack._download import Downloader, without_login
@@ -29,7 +29,13 @@ class BundleDownloader(Downloader):
         return {entry.sha256: path for path, entry in self.bundle.files.items()}
 
     def fetch(
-        self, artifact: Artifact, url: str, store: Store, gunzip: bool = False, again: bool = False
+        self,
+        artifact: Artifact,
+        url: str,
+        store: Store,
+        gunzip: bool = False,
+        again: bool = False,
+        progress: Callable[[int], None] | None = None,
     ) -> None:
         if store.has(artifact):
             return
@@ -40,7 +46,7 @@ class BundleDownloader(Downloader):
                     self.bundle.copy(self._paths[artifact.sha256], file)
                 store.add(artifact, Path(folder, "file"), str(self._path))
         elif url.startswith("file:"):
-            super().fetch(artifact, url, store, gunzip, again)
+            super().fetch(artifact, url, store, gunzip, again, progress)
         else:
             raise self._lacks(artifact.file)
 

@@ -37,9 +37,11 @@ def summary(bundle: Bundle) -> Json:
 
 
 def problems(bundle: Bundle, signers: str = "") -> list[str]:
-    """What a bundle holds is parsed only once it has proved to be what was signed and listed."""
-    untrusted = signature.problem(bundle.archive, signers)
-    return [untrusted] if untrusted else bundle.damage() or _gaps(bundle)
+    """If a signer is asked for, nothing is parsed that it did not sign."""
+    untrusted = list(filter(None, [signature.problem(bundle.archive, signers)]))
+    if untrusted and signers:
+        return untrusted
+    return [*untrusted, *bundle.framing_damage(), *(bundle.content_damage() or _gaps(bundle))]
 
 
 def _gaps(bundle: Bundle) -> list[str]:
@@ -51,6 +53,8 @@ def _gaps(bundle: Bundle) -> list[str]:
                 found += parts.source(name).gaps(bundle)
             except FxstackError as error:
                 found.append(str(error))
+            except (ValueError, KeyError, TypeError) as error:
+                found.append(f"The part {name} is malformed ({error!r}). {checksums.MAKE_AGAIN}")
         elif name in present:
             found.append(f"The manifest does not name the part {name}. {checksums.MAKE_AGAIN}")
     unknown = sorted(set(bundle.parts) - set(parts.NAMES))

@@ -11,7 +11,7 @@ def _link_folder(context: Context) -> str:
 
 
 def configure_proxy(context: Context) -> Json:
-    if not context.can_write:
+    if not context.can_write or context.bundle_path:  # behind an air gap, not even the proxy is asked
         return {}
     return {
         "changed": context.call("proxy_files.configure", proxy=context.proxy._asdict(), check=context.check)

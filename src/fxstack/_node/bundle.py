@@ -62,9 +62,14 @@ class Bundle:
 
     def damage(self) -> List[str]:
         """What differs from the manifest. Reads every byte."""
-        found = [text for archive in self.archives for text in archive.damage]
+        return [*self.framing_damage(), *self.content_damage()]
+
+    def framing_damage(self) -> List[str]:
+        return [text for archive in self.archives for text in archive.damage]
+
+    def content_damage(self) -> List[str]:
         once = {entry.sha256: path for path, entry in self.files.items() if path != START}
-        found += [
+        found = [
             f"{self.path} holds {name}, which its manifest does not list. {COPY_AGAIN}"
             for name in self.archive.members
             if name not in (START, MANIFEST, SIGNATURE) and name[len(ARTIFACTS) :] not in once

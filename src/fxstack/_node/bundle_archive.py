@@ -48,7 +48,9 @@ class Archive:
         with path.open("rb") as stream:
             self._scan(stream)
             if MANIFEST not in self.members:
-                if self.members:
+                stream.seek(0)
+                start = stream.read(16)
+                if self.members or (start and preamble(0).startswith(start)):
                     raise FxstackError(f"{path} is cut short or damaged: it has no {MANIFEST}. {COPY_AGAIN}")
                 raise BadInputError(f"{path} is not a bundle. Make one with `fxstack bundle create`.")
             self.manifest_bytes = self._read(stream, MANIFEST)
@@ -122,7 +124,7 @@ class Archive:
                     "Make the bundle again, with `fxstack bundle create`."
                 )
         if manifest.pop("check", None) != check_value(manifest, files):
-            self.damage.append(str(damaged))
+            self.damage.append(f"{MANIFEST} in {self.path} was altered. {COPY_AGAIN}")
         return manifest, files
 
 
