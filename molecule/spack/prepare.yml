@@ -22,7 +22,11 @@
 - name: Close the gap
   hosts: compute
   gather_facts: false
+  vars:
+    fxstack_bundle: ""
+  roles:
+    - fxstack.hpc.os_packages  # the bundle has no RPMs
   tasks:
-    - name: Take away the route out, unless the OS's packages need it
-      ansible.builtin.raw: if test -d /srv/repo; then ip route flush exact 0.0.0.0/0; fi
+    - name: Take away the route out
+      ansible.builtin.raw: ip route flush exact 0.0.0.0/0
       changed_when: true

@@ -5,8 +5,6 @@ import os
 import shutil
 from pathlib import Path
 
-import pytest
-
 STATE = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
 PREFIX = "/opt/fxstack"
 SPACK = f"{PREFIX}/$(uname -m)/spack"
@@ -23,8 +21,6 @@ def logs(host, name):
 
 
 def test_the_nodes_have_no_route_out(host):
-    if not host.file("/srv/repo").exists:
-        pytest.skip("needs the stand-in's local repository")
     assert host.check_output("ip route show default") == ""
 
 
