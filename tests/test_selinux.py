@@ -23,7 +23,14 @@ try:
 except FxstackError as error:
     print(error)
 """
-PRIVATE = 'for f in /etc/selinux /var/lib/selinux; do c=$(mktemp -d -p "$0"); cp -a $f/. "$c"; mount --bind "$c" $f; done'
+PRIVATE = """set -e
+for folder in /etc/selinux /var/lib/selinux; do
+    copy=$(mktemp -d -p "$0")
+    cp -a $folder/. "$copy"
+    mount --bind "$copy" $folder
+done
+exec "$@"
+"""
 
 
 def test_an_odd_folder_and_port_are_allowed_once_and_a_taken_port_is_left(tmp_path: Path) -> None:
@@ -34,6 +41,5 @@ def test_an_odd_folder_and_port_are_allowed_once_and_a_taken_port_is_left(tmp_pa
         or run("unshare", "--mount", "true").returncode
     ):
         pytest.skip("needs root, mount namespaces, and a kernel that runs no SELinux policy")
-    script = f'set -e; {PRIVATE}; exec "$@"'
-    printed = output("unshare", "--mount", "sh", "-c", script, tmp_path, sys.executable, "-c", SCRIPT)
+    printed = output("unshare", "--mount", "sh", "-c", PRIVATE, tmp_path, sys.executable, "-c", SCRIPT)
     assert printed.startswith("SELinux keeps port 22 for ssh_port_t.")

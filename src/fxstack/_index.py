@@ -47,7 +47,6 @@ class Index:
 
     def __init__(self, downloader: Downloader, url: str = "") -> None:
         self._downloader, self._url = downloader, url
-        self.ca_file = ""  # pip's, once it has been asked
         self._asking = threading.Lock()
 
     @property
@@ -101,6 +100,5 @@ class Index:
             )
         url, ca_file = json.loads(done.stdout.splitlines()[-1])
         if ca_file:
-            self.ca_file = ca_file
             self._downloader.trust(ca_file)
         return str(url)
