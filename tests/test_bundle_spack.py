@@ -89,6 +89,7 @@ class Outside:
             "pinned": ["library"],
             "unrecorded": [] if recorded else ["library"],
             "downloads": self.downloads,
+            "local_files": [],
         }
 
     def built(self, release: str = RELEASE, signer: bytes = b"one", target: object = "aarch64") -> None:

@@ -1,14 +1,17 @@
 """spack -e ENV python describe.py FILE: write what the environment will build and download."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any, Dict, Iterator
+from urllib.parse import unquote
 
 from spack_repo.fxstack.build_systems import fetching
 from spack_repo.fxstack.build_systems.stack import StackPackage
 
 import spack.environment
+import spack.repo
 from spack.fetch_strategy import BundleFetchStrategy, GitFetchStrategy
 
 Json = Dict[str, Any]
@@ -20,6 +23,13 @@ def named(spec: Any, stage: Any) -> Json:
     resource = getattr(stage, "resource", None)  # else it is a patch
     name = resource.name if resource else Path(stage.mirror_layout.alias).name
     return {"name": name, "version": ""}
+
+
+def lies_with_the_recipes(url: str) -> bool:
+    path = os.path.realpath("/" + url[len("file:") :].lstrip("/"))
+    roots = tuple(os.path.realpath(repo.root) + "/" for repo in spack.repo.PATH.repos)
+    # Some recipes quote the path, and some do not.
+    return url.startswith("file:") and (path.startswith(roots) or unquote(path).startswith(roots))
 
 
 def downloads(spec: Any) -> Iterator[Json]:
@@ -34,8 +44,13 @@ def downloads(spec: Any) -> Iterator[Json]:
         elif fetcher.url.startswith(fetching.INDEX):
             project, file = fetcher.url[len(fetching.INDEX) :].split("/")
             yield {**entry, "project": project, "file": file, "sha256": fetcher.digest}
-        elif not fetcher.url.startswith("file:"):  # else it lies beside its recipe
+        elif not lies_with_the_recipes(fetcher.url):
             yield {**entry, "urls": fetcher.candidate_urls, "sha256": fetcher.digest}
+
+
+def is_local(entry: Json) -> bool:
+    """A node reads it from its own disk, unless a bundle brings it."""
+    return "urls" in entry and entry["urls"][0].startswith("file:")
 
 
 def describe() -> Json:
@@ -44,6 +59,7 @@ def describe() -> Json:
     specs = [spec for spec in root.traverse(order="post") if not spec.external]
     pending = [spec for spec in specs if not spec.installed]
     ours = [spec.package for spec in pending if isinstance(spec.package, StackPackage)]
+    sources = [entry for spec in pending for entry in downloads(spec)]
     return {
         "packages": [
             {
@@ -56,7 +72,8 @@ def describe() -> Json:
             }
             for spec in specs
         ],
-        "downloads": [entry for spec in pending for entry in downloads(spec)],
+        "downloads": [entry for entry in sources if not is_local(entry)],
+        "local_files": list(filter(is_local, sources)),
         "spack": spack.spack_version,
         "pinned": sorted({name for package in ours for name in package.pinned}),
         "unrecorded": sorted({name for package in ours for name in package.unrecorded()}),

@@ -48,7 +48,7 @@ def gather(request: Request) -> Part:
         from_index(request, SOLVER, wheel["name"], wheel["file"].split("-")[1], Artifact.of(wheel))
         for wheel in inputs.solvers(request.arch)
     ]
-    mirror = _mirror(request, described["downloads"])
+    mirror = _mirror(request, [*described["downloads"], *described["local_files"]])
     choices = {"site": request.spack_site, "variants": request.spack_variants, "python": request.spack_python}
     listing = {
         **choices,

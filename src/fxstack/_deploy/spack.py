@@ -42,7 +42,8 @@ def _build(context: Context) -> None:
         plan = _concretize(context)
     if plan["problems"]:
         raise FxstackError("\n".join(plan["problems"]))
-    sources = spack_downloads.sources(context, plan["downloads"])
+    local = plan["local_files"] if context.bundle else []
+    sources = spack_downloads.sources(context, [*plan["downloads"], *local])
     transfer.ship(context, list(dict.fromkeys(sources.values())))
     context.call("spack_files.place_sources", files={path: found.record() for path, found in sources.items()})
     _compile(context, plan["packages"])
