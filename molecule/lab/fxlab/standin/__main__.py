@@ -1,6 +1,7 @@
 """Builds the signed repository in /srv/repo, and records the bare node's packages as installed."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,7 @@ def main() -> None:
         packages = list(pool.map(lambda rpm: build(rpm, DEBS, Path(work), output), RPMS))
         _sign(packages, Path(work, "gnupg"))
     _run("createrepo_c", "--quiet", "--no-database", REPOSITORY)
+    shutil.copy(PUBLIC_KEY, REPOSITORY)  # As at the top of a DVD.
     bare = [path for rpm, path in zip(RPMS, packages, strict=True) if rpm.preinstalled]
     _run("rpm", "--install", "--justdb", "--nosignature", *bare)
 

@@ -150,6 +150,15 @@ RPMS = (
 install -d -o tinyproxy -g tinyproxy /var/log/tinyproxy /run/tinyproxy
 {_RELOAD_UNITS}""",
     ),
+    Rpm(
+        "nginx",
+        ("nginx", "nginx-common"),
+        without=(*_NO_INIT_SCRIPT, "etc/default", "etc/ufw", "etc/logrotate.d", "etc/nginx/*-*abl*"),
+        layout=layouts.nginx,
+        post=f"""id nginx > /dev/null 2>&1 || useradd --system --home /var/lib/nginx -s /sbin/nologin nginx
+install -d -m 770 -o nginx -g root /var/lib/nginx /var/lib/nginx/tmp /var/log/nginx
+{_RELOAD_UNITS}""",
+    ),
     Rpm("firewalld", ("firewalld",), layout=layouts.firewalld, post=_RELOAD_UNITS),
     Rpm(
         "munge",

@@ -121,6 +121,16 @@ def firewalld(tree: Path) -> None:
         script.write_text("#!/usr/bin/python\n" + script.read_text().partition("\n")[2])
 
 
+def nginx(tree: Path) -> None:
+    (tree / "etc/nginx/conf.d").mkdir(exist_ok=True)
+    _write(
+        tree / "etc/nginx/nginx.conf",
+        "user nginx;\nerror_log /var/log/nginx/error.log;\npid /run/nginx.pid;\nevents {}\nhttp {\n"
+        "    include /etc/nginx/mime.types;\n    include /etc/nginx/conf.d/*.conf;\n"
+        "    server {\n        listen 80 default_server;\n        root /usr/share/nginx/html;\n    }\n}\n",
+    )
+
+
 def slurm_daemon(tree: Path) -> None:
     for program in list(tree.glob("usr/sbin/*-wlm")):
         _move(program, program.with_name(program.name[: -len("-wlm")]))
