@@ -1,0 +1,42 @@
+"""The packages to ask for: all that `_deploy/packages.py` and the mirror role could install."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from fxstack._bundle.request import Request
+from fxstack._os_packages import NAMES, PYTHON_RPMS, TOOLSET, TOOLSETS, compilers, python_packages
+
+ALWAYS = [*NAMES["el"]["base"], *NAMES["el"]["mpi"]]
+_FOR_MIRROR = ["nginx", "policycoreutils-python-utils"]
+_CONTROLLER_PYTHON = (3, 10)
+
+
+def required(request: Request, exists: Callable[[str], bool]) -> list[str]:
+    python, headers = python_packages("el", request.stack.python)
+    is_spack = request.provider == "spack"
+    for_python = [python, *([headers] if is_spack else [])] if exists(python) else NAMES["el"]["python-build"]
+    return [*ALWAYS, *(NAMES["el"]["spack"] if is_spack else []), *for_python, *request.rpm_names]
+
+
+def compiler(request: Request, major: str, exists: Callable[[str], bool]) -> list[str]:
+    return [name for name in compilers("el", major, request.stack.gcc_minimum) if exists(name)][:1]
+
+
+def optional(exists: Callable[[str], bool]) -> list[str]:
+    """Failing a Python for the controller, the newest one serves Ansible's modules."""
+    pythons = {version: name for version, name in PYTHON_RPMS.items() if exists(name)}
+    modern = [name for version, name in pythons.items() if version >= _CONTROLLER_PYTHON]
+    return [*filter(exists, _FOR_MIRROR), *(modern or list(pythons.values())[:1])]
+
+
+def known(request: Request) -> set[str]:
+    """Every name that a node may be asked about."""
+    return {
+        *(name for group in NAMES["el"].values() for name in group),
+        *("gcc-c++", *map(TOOLSET.format, TOOLSETS)),
+        *PYTHON_RPMS.values(),
+        *python_packages("el", request.stack.python),
+        *_FOR_MIRROR,
+        *request.rpm_names,
+    }
