@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import zlib
 from collections import Counter
 from functools import cmp_to_key, partial
@@ -89,15 +88,14 @@ class Catalog:
         self._searched |= wanted
         if not wanted:
             return False
-        mention = re.compile("|".join(map(re.escape, wanted)))
         for name, versions in self.versions.items():
             for package in versions[1:]:
-                if mention.search(package.xml()):
+                if any(map(package.xml().__contains__, wanted)):
                     self._index(name, wanted.intersection(offer.name for offer in package.offered()))
-        if any(name.startswith("/") for name in wanted):
+        if paths := [name for name in wanted if name.startswith("/")]:
             visible = (package for versions in self.versions.values() for package in versions)
             for package, entry in self.file_lists(visible):
-                if mention.search(entry):
+                if any(path in entry for path in paths):
                     package.more_files += tuple(wanted.intersection(metadata.files(entry)))
                     self._index(package.name, package.more_files)
         return True

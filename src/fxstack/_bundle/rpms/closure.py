@@ -78,7 +78,11 @@ class Closure:
         while package := next((p for p in self._broken_providers(need) if p not in chain), None):
             need = self._broken[package]
             chain[package] = f"{package} needs {need}"
-        hidden = (f"{p} {why}" for p, why in self._catalog.hidden.items() if p.name in names(need))
+        hidden = (
+            f"{package} {why}"
+            for package, why in self._catalog.hidden.items()
+            if not set(names(need)).isdisjoint(offer.name for offer in package.offered())
+        )
         return "; ".join([*chain.values(), next(hidden, f"no repository has {need}")])
 
     def _broken_providers(self, need: Dependency) -> Iterator[Package]:
