@@ -150,6 +150,7 @@ def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
                 conf[name].update(proxy="_none_", metadata_expire="0")
     if sources.get("alone"):
         main["plugins"] = "0"  # subscription-manager's would wait for its server
+        main["best"] = "0"  # an older -devel package may be the one that fits the node's glibc
     text = io.StringIO()
     conf.write(text, space_around_delimiters=False)
     write_atomically(folder / "dnf.conf", text.getvalue().encode(), 0o600)
