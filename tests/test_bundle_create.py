@@ -26,6 +26,7 @@ from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import read_record, sha256_of
 from fxstack._node import bundle_tree
+from fxstack._node.bundle_archive import header
 from fxstack._node.bundle import Bundle
 
 SMALL = ("python", "data")
@@ -256,12 +257,15 @@ def test_tar_reads_it(outside):
     assert (done.returncode, done.stderr, done.stdout.split()) == (0, "", list(members(path)))
 
 
-def test_a_file_of_over_8_gib_takes_one_header_block():
-    header = tarfile.TarInfo("artifacts/" + "0" * 64)
-    stream, item = io.BytesIO(), Item("x", "", 9 << 30, b"")
-    with pytest.raises(FxstackError, match="changed while it was read"):
-        writer._write_member(stream, header.name, item, print)
-    assert tarfile.TarInfo.frombuf(stream.getvalue(), "utf-8", "strict").size == 9 << 30
+@pytest.mark.parametrize("size", [0, (8 << 30) - 1, 8 << 30, 1 << 40])
+def test_a_file_of_any_size_takes_one_header_block(size):
+    assert tarfile.TarInfo.frombuf(header("name", size), "utf-8", "strict").size == size
+
+
+def test_a_nodes_python_reads_what_this_one_wrote(outside):
+    check = "import sys, pathlib; from fxstack._node.bundle_archive import header
+from fxstack._node.bundle import Bundle as B; print(B(pathlib.Path(sys.argv[1])).damage())"
+    assert output(tool("python3.6"), "-B", "-c", check, outside.create(), cwd=REPO / "src") == "[]"
 
 
 def test_pip_installs_from_the_unpacked_folder_whatever_the_umask(outside, tmp_path):

@@ -18,8 +18,8 @@ def test_it_is_whole_and_signed(controller, bundle):
     assert (report["ok"], report["arch"], report["parts"]) == (True, "x86_64", ["rpms", "data"])
 
 
-def test_preflight_names_the_part_that_is_left_out_and_changes_nothing(controller, node):
-    outcome = controller.play("site.yml")
+def test_preflight_names_the_part_that_is_left_out_and_changes_nothing(controller, node, tmp_path):
+    outcome = controller.play("site.yml", fxstack_cache_dir=str(tmp_path))
     assert outcome.status == 2
     assert "ERROR [bundle] cn1:" in outcome.text
     assert "with the part python;" in outcome.text

@@ -66,7 +66,8 @@ def _proxy(lab: Lab, node: str, engine: Engine | None) -> str:
         "/usr/sbin/sshd",
         "-i",
     ]
-    return f"  ProxyCommand {shlex.join(command)}\n"
+    # By port, since the inventory gives ssh an address and not the node's name.
+    return f'Match exec "test %p = {lab.port(node)}"\n  ProxyCommand {shlex.join(command)}\n'
 
 
 def running_nodes(lab: Lab) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import os
-import tarfile
 from pathlib import Path
 from typing import IO, Callable, Iterable
 
@@ -21,6 +20,7 @@ from fxstack._node.bundle_archive import (
     START,
     Entry,
     check_value,
+    header,
     preamble,
 )
 
@@ -81,9 +81,8 @@ def write(path: Path, first: list[Item], artifacts: list[Item], advance: Callabl
 
 
 def _write_member(stream: IO[bytes], name: str, item: Item, advance: Callable[[int], None]) -> None:
-    header = tarfile.TarInfo(name)
-    header.size = left = item.size or 0
-    stream.write(header.tobuf(tarfile.GNU_FORMAT))  # which takes a member of over 8 GiB in one block
+    size = left = item.size or 0
+    stream.write(header(name, size))
     with open(item.file, "rb", buffering=0) if item.content is None else io.BytesIO(item.content) as source:
         while left:
             chunk = source.read(min(left, 1 << 20))
@@ -91,4 +90,4 @@ def _write_member(stream: IO[bytes], name: str, item: Item, advance: Callable[[i
                 raise FxstackError(f"{item.file} changed while it was read. Run this again.")
             left -= stream.write(chunk)
             advance(len(chunk))
-    stream.write(bytes(-header.size % BLOCK))
+    stream.write(bytes(-size % BLOCK))

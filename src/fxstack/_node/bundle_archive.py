@@ -25,13 +25,18 @@ class Entry(NamedTuple):
     size: int
 
 
+def header(name: str, size: int, kind: bytes = tarfile.REGTYPE) -> bytes:
+    """Not tarfile's, whose bytes differ between Pythons. From 8 GiB on, a size is in GNU's binary form."""
+    length = b"%011o\0" % size if size < 8**11 else b"\x80" + size.to_bytes(11, "big")
+    before = name.encode().ljust(100, b"\0") + b"0000644\0" + b"0000000\0" * 2 + length + b"00000000000\0"
+    after = (kind + bytes(100) + tarfile.POSIX_MAGIC).ljust(356, b"\0")
+    return before + b"%06o\0 " % (sum(before) + sum(after) + 8 * ord(" ")) + after
+
+
 def preamble(start_size: int) -> bytes:
     """An empty pax header, which tar skips. Its name is the line that `sh FILE` runs."""
-    header = tarfile.TarInfo(
-        f'eval "$(head -c {2 * BLOCK + start_size} "$0"|tail -c+{2 * BLOCK + 1})";exit 1\n'
-    )
-    header.type = tarfile.XGLTYPE
-    return header.tobuf(tarfile.USTAR_FORMAT)
+    line = f'eval "$(head -c {2 * BLOCK + start_size} "$0"|tail -c+{2 * BLOCK + 1})";exit 1\n'
+    return header(line, 0, tarfile.XGLTYPE)
 
 
 def is_safe(path: str) -> bool:
