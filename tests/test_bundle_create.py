@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import sys
@@ -21,13 +20,12 @@ from fxstack._bundle import (
     verify,
     writer,
 )
-from fxstack._bundle.request import Item
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import read_record, sha256_of
 from fxstack._node import bundle_tree
-from fxstack._node.bundle_archive import header
 from fxstack._node.bundle import Bundle
+from fxstack._node.bundle_archive import header
 
 SMALL = ("python", "data")
 
@@ -263,8 +261,7 @@ def test_a_file_of_any_size_takes_one_header_block(size):
 
 
 def test_a_nodes_python_reads_what_this_one_wrote(outside):
-    check = "import sys, pathlib; from fxstack._node.bundle_archive import header
-from fxstack._node.bundle import Bundle as B; print(B(pathlib.Path(sys.argv[1])).damage())"
+    check = "import sys, fxstack._node.bundle as b; print(b.Bundle(b.Path(sys.argv[1])).damage())"
     assert output(tool("python3.6"), "-B", "-c", check, outside.create(), cwd=REPO / "src") == "[]"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import os
 import random
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 from bundles import TAG, flip, members, pack, rewrite
 from bundles import outside as outside
-from support import ARCH, output, stock, tool, wheel, write
+from support import ARCH, REPO, output, stock, tool, wheel, write
 
 from fxstack import cli
 from fxstack._bundle import (
@@ -22,6 +23,7 @@ from fxstack._bundle import (
     wheels,
 )
 from fxstack._errors import BadInputError, FxstackError
+from fxstack._node import bundle_tree
 from fxstack._node.bundle import Bundle
 
 KINDS = [
@@ -283,3 +285,16 @@ def test_a_library_that_is_cut_short_is_a_cause_and_no_crash(tmp_path):
     content = library(tmp_path, 65536)
     with wheel(tmp_path, "a", files={"a.so": content[:100]}).open("rb") as file:
         assert "cannot be read" in wheels.misfit(file, "aarch64", "2.28")
+
+
+def test_a_signed_delta_of_format_1_and_its_base_still_open(tmp_path):
+    """These files stand for what users have stored. Never write them again."""
+    for name in ("base", "delta"):
+        write(
+            tmp_path / f"{name}.tar",
+            lzma.decompress((REPO / f"tests/stored/bundle-1-{name}.tar.xz").read_bytes()),
+        )
+    report = verify.examine(tmp_path / "delta.tar", str(REPO / "tests/stored/bundle-1.pub"))
+    assert (report["problems"], report["parts"]) == ([], ["python", "python-source", "data"])
+    bundle_tree.unpack(Bundle(tmp_path / "delta.tar"), tmp_path / "in")
+    assert (tmp_path / "in/data/fashion-mnist/images").read_bytes() == b"pixels" * 100
