@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Iterator, NamedTuple
 
 _MAGIC = b"\x7fELF\x02\x01"
 _MACHINES = {62: "x86_64", 183: "aarch64"}
@@ -72,13 +72,22 @@ def _versions(stream: IO[bytes], dynamic: Segment, loads: list[Segment]) -> list
         if not next_library:
             break
         library += next_library
-    if not names:
-        return []
-    first = min(names)  # one read, as going back in a compressed stream starts it again
-    strings = _at(stream, offset_of(tags[_DT_STRTAB]) + first, max(names) - first + 256, limit=1 << 26)
-    return [strings[at - first : strings.index(0, at - first)].decode("ascii", "replace") for at in names]
+    return list(_strings(stream, [offset_of(tags[_DT_STRTAB]) + name for name in sorted(names)]))
 
 
-def _at(stream: IO[bytes], offset: int, size: int, limit: int = _MOST) -> bytes:
-    stream.seek(offset)
-    return stream.read(min(size, limit))
+def _strings(stream: IO[bytes], offsets: list[int]) -> Iterator[str]:
+    """Forward only, as going back in a compressed stream starts it again."""
+    start, window = 0, b""
+    for offset in offsets:
+        window = window[offset - start :]
+        start = offset
+        window += _at(stream, start + len(window), 256 - len(window))
+        yield window.partition(b"\0")[0].decode("ascii", "replace")
+
+
+def _at(stream: IO[bytes], offset: int, size: int) -> bytes:
+    if offset < stream.tell():
+        stream.seek(0)
+    while stream.tell() < offset and stream.read(min(offset - stream.tell(), 1 << 18)):
+        pass  # zipfile's own seek holds several buffers of 16 MiB
+    return stream.read(min(size, _MOST))
