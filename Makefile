@@ -10,7 +10,7 @@ JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
 SCENARIOS := default survey preflight proxy os_packages python mpi samples bundle mirror airgap release venv modulefile training slurm
-SLOW_SCENARIOS := faults gloo python_source pjm tf22
+SLOW_SCENARIOS := faults gloo python_source pjm tf22 teaching
 SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)

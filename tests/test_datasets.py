@@ -7,18 +7,21 @@ import gzip
 import re
 import struct
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
-from support import Server, artifact_of, output, script, stock, tool, write
+from support import SPECS, Server, artifact_of, output, script, stock, tool, write
 
 from fxstack import _datasets, _samples
 from fxstack._artifacts import Store
 from fxstack._datasets import Dataset
+from fxstack._deploy import training
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._node import data
 from fxstack._node.prefix import Prefix
 from fxstack._samples import idx
+from fxstack._samples.catalog import SAMPLES
 
 FILES = {"images": b"pixels" * 500, "labels": b"classes"}
 
@@ -37,6 +40,40 @@ def test_the_declared_data_set_is_a_sample_with_four_hashed_files() -> None:
     declared = _datasets.declared()["fashion-mnist"]
     assert declared.name in _samples.NAMES
     assert len({file.sha256 for file in declared.files if re.fullmatch("[0-9a-f]{64}", file.sha256)}) == 4
+
+
+def test_the_role_and_the_samples_offer_the_declared_data_sets() -> None:
+    variable = SPECS["fxstack_datasets"]
+    assert (variable["choices"], variable["default"]) == (list(_datasets.declared()), list(_datasets.DEFAULT))
+    (parameter,) = [each for each in SAMPLES["mnist-allreduce"].parameters if each.name == "dataset"]
+    assert parameter.kind.metavar.split("|") == variable["choices"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "train", "installed"),
+    [
+        (["fashion-mnist"], True, ["fashion-mnist"]),
+        (["mnist"], True, ["fashion-mnist", "mnist"]),
+        (["mnist"], False, ["mnist"]),
+        ([], False, []),
+    ],
+)
+def test_a_site_gets_what_it_asks_for_and_what_deployment_trains_on(
+    asked: list[str], train: bool, installed: list[str]
+) -> None:
+    context = Mock(settings={"datasets": asked, "train": train})
+    training.install_data(context)
+    assert [call.kwargs["name"] for call in context.call.call_args_list] == installed
+
+
+def test_apt_is_not_asked_for_a_data_set_without_a_package(
+    dataset: Dataset, store: Store, server: Server, programs: Path, tmp_path: Path
+) -> None:
+    script(programs / "apt-get", f'touch "{tmp_path}/asked"')
+    server.routes.update({f"/{name}.gz": gzip.compress(content) for name, content in FILES.items()})
+    _datasets.gather(dataclasses.replace(dataset, debian_package="", package_folder=""), store, Downloader())
+    assert stored(dataset, store) == FILES
+    assert not (tmp_path / "asked").exists()
 
 
 @pytest.mark.parametrize(
@@ -131,3 +168,12 @@ def test_an_idx_file_is_read_only_if_it_is_the_declared_one(tmp_path: Path) -> N
     write(tmp_path / "images", content[:-1])
     with pytest.raises(BadInputError, match="wrong checksum"):
         idx.read(tmp_path, artifact)
+
+
+def test_an_idx_file_may_be_gzipped(tmp_path: Path) -> None:
+    content = b"\0\0\x08\x01" + struct.pack(">I", 3) + b"abc"
+    write(tmp_path / "labels.gz", gzip.compress(content))
+    assert idx.read(tmp_path, artifact_of("labels", content)) == ((3,), b"abc")
+    write(tmp_path / "labels.gz", gzip.compress(content)[:-9])
+    with pytest.raises(BadInputError, match=r"labels\.gz has the wrong checksum"):
+        idx.read(tmp_path, artifact_of("labels", content))

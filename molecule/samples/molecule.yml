@@ -1,5 +1,5 @@
 ---
-# Data sets, by an ordinary user with a private umask.
+# Data sets, by an ordinary user with a private umask; and the teaching samples on them, at small size.
 platforms:
   - name: cn1
 provisioner:

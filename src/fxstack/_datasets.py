@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
 
 from fxstack import _yaml
 from fxstack._artifacts import Artifact, Store
@@ -15,12 +14,14 @@ from fxstack._download import Downloader
 from fxstack._errors import FxstackError
 from fxstack._node.packages import repository_urls
 
+DEFAULT = ("fashion-mnist",)  # what deployment trains on; a site has the others only if it asks
+
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     files: list[Artifact]
-    debian_package: str
+    debian_package: str  # empty if there is none
     package_folder: str
     publisher: str
     size: int = 0  # of all its files, in bytes
@@ -29,7 +30,7 @@ class Dataset:
 def declared() -> dict[str, Dataset]:
     datasets = {}
     for name, entry in _yaml.load(Path(__file__).with_name("datasets.yml")).entries().items():
-        fields = entry.mapping(["files", "debian_package", "package_folder", "publisher", "size"])
+        fields = entry.mapping(["files", "publisher", "size"], ["debian_package", "package_folder"])
         files = [Artifact(file, sha256.text()) for file, sha256 in fields.pop("files").entries().items()]
         size = int(fields.pop("size").text())
         datasets[name] = Dataset(
@@ -48,7 +49,7 @@ def gather(dataset: Dataset, store: Store, downloader: Downloader, local_folder:
         for artifact in dataset.files:
             downloader.fetch(artifact, "", store)
         return
-    sources: list[Callable[[Dataset, Store, Downloader], None]] = [_take_package, _take_publisher]
+    sources = [_take_package, _take_publisher] if dataset.debian_package else [_take_publisher]
     failures = [f"{local_folder} does not hold all of its files."] if local_folder else []
     for source in sources:
         try:

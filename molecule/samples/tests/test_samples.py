@@ -13,6 +13,10 @@ def test_another_user_reads_the_declared_files_despite_the_umask(node):
     assert dict(zip(sums[1::2], sums[::2])) == FILES
 
 
+def test_mnist_is_not_installed_unless_asked_for(host):
+    assert host.file(DATA.rpartition("/")[0]).listdir() == ["fashion-mnist"]
+
+
 def test_a_deleted_file_comes_back(controller, host):
     host.check_output(f"rm {DATA}/t10k-labels-idx1-ubyte")
     assert controller.converge().require_success().changed == 1

@@ -8,3 +8,10 @@ argument_specs:
         default: ""
         description: >-
           A folder on the controller with data sets, tried before the OS package and the publisher.
+      fxstack_datasets:
+        type: list
+        elements: str
+        choices: [fashion-mnist, mnist]
+        default: [fashion-mnist]
+        description: >-
+          The data sets to install. Fashion-MNIST is installed in any case while `fxstack_train` is true.

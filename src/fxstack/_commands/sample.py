@@ -7,39 +7,119 @@ import json
 import os
 from pathlib import Path
 
-from fxstack import _samples
 from fxstack._commands.arguments import Commands, add_json, fraction, positive
-from fxstack._errors import FxstackError
+from fxstack._errors import BadInputError, FxstackError, suggest
+from fxstack._files import Json
+from fxstack._samples import NAMES, parameters
+from fxstack._samples.catalog import CHECKS, SAMPLES, Sample
 
 
 def add_to(commands: Commands) -> None:
-    sample = commands.add_parser("sample", help="run a sample; for many ranks, under `fxstack run`")
-    sample.add_argument("name", choices=_samples.NAMES)
-    sample.add_argument("--steps", type=positive, default=800, metavar="N", help="default: 800")
-    sample.add_argument("--data", type=Path, metavar="DIR", help="default: the deployed data set")
-    sample.add_argument("--min-accuracy", type=fraction, default=0.0, metavar="X", help="fail below it")
-    sample.set_defaults(handler=_sample)
+    summaries = {**CHECKS, **{name: sample.summary for name, sample in SAMPLES.items()}}
+    sample = commands.add_parser(
+        "sample",
+        help="run a sample; for many ranks, under `fxstack run`",
+        usage="%(prog)s NAME [OPTION ...]",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="samples:\n" + "\n".join(f"  {name:19}{summary}" for name, summary in summaries.items()),
+    )
+    sample.add_argument("name", metavar="NAME", help="one of the samples below")
+    rest = sample.add_argument(
+        "rest", nargs=argparse.REMAINDER, metavar="OPTION", help="see `fxstack sample NAME --help`"
+    )
+    rest.required = False
+    for flag in ("--steps", "--data", "--min-accuracy"):  # these may also stand before the name
+        sample.add_argument(flag, help=argparse.SUPPRESS)
     add_json(sample)
+    sample.set_defaults(handler=_sample)
 
 
-def _sample(options: argparse.Namespace) -> int:
-    from fxstack import _release
-
-    release = _release.required()
+def _sample(early: argparse.Namespace) -> int:
+    if early.name not in NAMES:
+        raise BadInputError(
+            f"{early.name} is not a sample. {suggest(early.name, NAMES)} There are {', '.join(NAMES)}."
+        )
+    given = {"--steps": early.steps, "--data": early.data, "--min-accuracy": early.min_accuracy}
+    words = [f"{flag}={text}" for flag, text in given.items() if text is not None]
+    words += ["--json"] * early.json + early.rest
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
+    return _check(early.name, words) if early.name in CHECKS else _train(SAMPLES[early.name], words)
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    add_json(parser)
+    options, unknown = parser.parse_known_args(words)
+    if unknown:
+        word, flags = unknown[0].partition("=")[0], ["--" + name.replace("_", "-") for name in vars(options)]
+        raise BadInputError(f"`{parser.prog}` has no option {word}. {suggest(word, flags)}")
+    return options
+
+
+def _require_accuracy(accuracy: float, least: float) -> None:
+    if accuracy < least:
+        raise FxstackError(f"The test accuracy is {accuracy}, below {least}.")
+
+
+def _check(name: str, words: list[str]) -> int:
+    from fxstack import _release
+    from fxstack._samples import idx
+
+    parser = argparse.ArgumentParser(prog=f"fxstack sample {name}", description=CHECKS[name])
+    parser.add_argument("--steps", type=positive, default=800, metavar="N", help="default: 800")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="default: the deployed data set")
+    parser.add_argument("--min-accuracy", type=fraction, default=0.0, metavar="X", help="fail below it")
+    options = _parse(parser, words)
+    release = _release.required()
+    arrays = {} if name == "allreduce" else idx.read_all(options.data or release.prefix.data / name, name)
     from fxstack._samples import allreduce, fashion_mnist, ranks
 
-    result = {"sample": options.name, "release": release.path.name, **ranks.start()}
-    if options.name == "allreduce":
+    result = {"sample": name, "release": release.path.name, **ranks.start()}
+    if name == "allreduce":
         result.update(allreduce.run())
     else:
-        folder = options.data or release.prefix.data / options.name
-        result.update(fashion_mnist.run(folder, options.steps, ranks.is_first() and not options.json))
+        result.update(fashion_mnist.run(arrays, options.steps, ranks.is_first() and not options.json))
     if not ranks.is_first():
         return 0
     print(
         json.dumps(result) if options.json else "\n".join(f"{key}: {value}" for key, value in result.items())
     )
-    if result.get("test_accuracy", 1) < options.min_accuracy:
-        raise FxstackError(f"The test accuracy is {result['test_accuracy']}, below {options.min_accuracy}.")
+    _require_accuracy(result.get("test_accuracy", 1), options.min_accuracy)
+    return 0
+
+
+def _parser_of(sample: Sample) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"fxstack sample {sample.name}", description=sample.summary, allow_abbrev=False
+    )
+    for parameter in sample.parameters:
+        default = "" if parameter.default is None else f"; default: {parameter.default}"
+        small = "" if parameter.small is None else f", or {parameter.small} if small"
+        parser.add_argument(
+            parameter.flag, metavar=parameter.kind.metavar, help=parameter.help + default + small
+        )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="these parameters as YAML; flags win")
+    parser.add_argument("--dry-run", action="store_true", help="check all input, print it and stop")
+    return parser
+
+
+def _train(sample: Sample, words: list[str]) -> int:
+    from fxstack import _release
+    from fxstack._samples import job, progress
+
+    options = _parse(_parser_of(sample), words)
+    values = parameters.resolve(sample.parameters, vars(options), options.config)
+    release = _release.required()
+    prepared = job.prepare(sample, values, release.prefix.data, options.dry_run)
+    result: Json = {"sample": sample.name, "release": release.path.name, "ranks": prepared.ranks}
+    result["parameters"] = values
+    if not options.dry_run:
+        result.update(job.train(prepared))
+    if prepared.rank:
+        return 0
+    print(json.dumps({"format": 1, **result}) if options.json else progress.report(result), flush=True)
+    if not options.dry_run:
+        if prepared.output:
+            prepared.output.write_result(result)
+        for figures in result["runs"].values():
+            _require_accuracy(figures.get("test_accuracy", 1), values.get("min_accuracy", 0))
     return 0

@@ -13,7 +13,10 @@ _SAMPLE = "fashion-mnist"
 
 def install_data(context: Context) -> Json:
     changed = False
+    wanted = {*context.settings["datasets"], *([_SAMPLE] if context.settings["train"] else [])}
     for dataset in _datasets.declared().values():
+        if dataset.name not in wanted:
+            continue
         files = {"name": dataset.name, "files": [artifact.record() for artifact in dataset.files]}
         if context.call("data.present", **files):
             continue

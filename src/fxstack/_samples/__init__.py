@@ -1,3 +1,9 @@
-"""Jobs that prove a release. The only code that imports TensorFlow."""
+"""Jobs that prove a release or teach its use. The only code that imports TensorFlow.
 
-NAMES = ("allreduce", "fashion-mnist")
+`catalog`, `parameters`, `job`, `launcher`, `idx`, `output` and `progress` do without it, so that bad input is
+refused at once.
+"""
+
+from fxstack._samples.catalog import CHECKS, SAMPLES
+
+NAMES = (*CHECKS, *SAMPLES)

@@ -5,14 +5,12 @@ from __future__ import annotations
 import hashlib
 import random
 import time
-from pathlib import Path
 from typing import Any
 
 import horovod.tensorflow.keras as hvd
 import numpy as np
 import tensorflow as tf
 
-from fxstack import _datasets
 from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._samples import idx, ranks
@@ -20,11 +18,8 @@ from fxstack._samples import idx, ranks
 BATCH = 64  # per rank
 
 
-def run(folder: Path, steps: int, show_progress: bool) -> Json:
-    arrays = {}
-    for artifact in _datasets.declared()["fashion-mnist"].files:
-        shape, content = idx.read(folder, artifact)
-        arrays[artifact.file.partition("-idx")[0]] = np.frombuffer(content, np.uint8).reshape(shape)
+def run(files: idx.Arrays, steps: int, show_progress: bool) -> Json:
+    arrays = {name: np.frombuffer(raw, np.uint8).reshape(shape) for name, (shape, raw) in files.items()}
     mine = slice(hvd.rank(), None, hvd.size())
     # Each rank has its own seed, so only the broadcast and the averaging can make the weights agree.
     random.seed(hvd.rank())

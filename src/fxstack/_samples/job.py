@@ -1,0 +1,53 @@
+"""The way of every sample: check all that can be checked, and only then import TensorFlow and train."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fxstack._files import Json
+from fxstack._samples import launcher
+from fxstack._samples.catalog import Sample
+from fxstack._samples.output import Output
+
+
+class Input(NamedTuple):
+    content: Any
+    steps: int
+    steps_per_epoch: int
+
+
+@dataclass(frozen=True)
+class Job:
+    sample: Sample
+    values: Json
+    rank: int
+    ranks: int
+    input: Input
+    output: Output | None  # only rank 0 has one, so no other can write
+
+    @property
+    def examples_per_step(self) -> int:
+        return int(self.values["batch"] * self.ranks)
+
+
+def prepare(sample: Sample, values: Json, deployed: Path, dry_run: bool = False) -> Job:
+    rank, ranks = (launcher.by_tf_config if sample.uses_tf_config else launcher.by_horovod)(os.environ)
+    data = _module(sample.reader).load(values, deployed, ranks)
+    output = None
+    if values["output"] and rank == 0:
+        fixed = {parameter.name: values[parameter.name] for parameter in sample.parameters if parameter.fixed}
+        output = Output(Path(values["output"]), {"sample": sample.name, "ranks": ranks, **fixed}, sample.runs)
+        (output.examine if dry_run else output.claim)(data.steps)
+    return Job(sample, values, rank, ranks, data, output)
+
+
+def train(job: Job) -> Json:
+    return dict(_module(job.sample.module).run(job))
+
+
+def _module(name: str) -> Any:
+    return importlib.import_module(f"fxstack._samples.{name}")

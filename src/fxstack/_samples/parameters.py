@@ -1,0 +1,77 @@
+"""A sample's parameters: its defaults, then its size, then a YAML file, then flags."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
+
+from fxstack._errors import BadInputError
+from fxstack._files import Json
+
+
+class Kind(NamedTuple):
+    metavar: str
+    expected: str
+    convert: Callable[[str], Any]
+    accepts: Callable[[Any], bool]
+
+    def read(self, text: str, where: str) -> Any:
+        try:
+            value = self.convert(text)
+            if text and self.accepts(value):
+                return value
+        except (ValueError, RuntimeError):  # the second is for ~nobody-of-that-name
+            pass
+        raise BadInputError(f"{where} must be {self.expected}, not {text!r}.")
+
+
+def whole(least: int) -> Kind:
+    return Kind("N", f"a whole number from {least} to 10^9", int, lambda number: least <= number <= 10**9)
+
+
+def one_of(*choices: str) -> Kind:
+    return Kind("|".join(choices), " or ".join(choices), str, choices.__contains__)
+
+
+RATE = Kind("X", "a number above 0, such as 0.01", float, lambda number: 0 < number < math.inf)
+FRACTION = Kind("X", "a fraction from 0 to 1, such as 0.85", float, lambda number: 0 <= number <= 1)
+DROPOUT = Kind("X", "a fraction below 1, such as 0.2", float, lambda number: 0 <= number < 1)
+FOLDER = Kind("DIR", "a folder", lambda text: str(Path(text).expanduser()), lambda path: "\0" not in path)
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: Kind
+    default: Any
+    help: str
+    small: Any = None  # its default under `--size small`, if that differs
+    fixed: bool = False  # a checkpoint goes on only with the value that it was made with
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+def resolve(parameters: Sequence[Parameter], flags: Mapping[str, str | None], file: Path | None) -> Json:
+    given = _from_file(parameters, file) if file else {}
+    for parameter in parameters:
+        text = flags.get(parameter.name)
+        if text is not None:
+            given[parameter.name] = parameter.kind.read(text, parameter.flag)
+    values = {parameter.name: parameter.default for parameter in parameters}
+    if given.get("size") == "small":
+        values.update({each.name: each.small for each in parameters if each.small is not None})
+    return {**values, **given}
+
+
+def _from_file(parameters: Sequence[Parameter], file: Path) -> Json:
+    from fxstack import _yaml
+
+    kinds = {parameter.name: parameter.kind for parameter in parameters}
+    document = _yaml.load(file)
+    document.mapping([], kinds)  # refuses unknown keys
+    return {
+        name: kinds[name].read(field.text(expected=kinds[name].expected), f"{file}: {name}")
+        for name, field in document.entries().items()
+    }
