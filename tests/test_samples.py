@@ -153,6 +153,14 @@ def test_corrupt_data_is_refused_before_anything_is_written(
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_dry_run_can_check_for_many_ranks(
+    name: str, monkeypatch: pytest.MonkeyPatch, capsys: Capture
+) -> None:
+    monkeypatch.setenv("FXSTACK_WORLD_SIZE", "48")
+    assert "48 x 200 images" in refusal(f"{name} --size small --batch 200 --dry-run", capsys)
+
+
 @pytest.mark.parametrize("rank", [0, 1])
 def test_only_rank_0_touches_the_output_folder(rank: int, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("FXSTACK_WORLD_SIZE", "2")

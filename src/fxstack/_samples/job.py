@@ -35,7 +35,9 @@ class Job:
 
 
 def prepare(sample: Sample, values: Json, deployed: Path, dry_run: bool = False) -> Job:
-    rank, ranks = (launcher.by_tf_config if sample.uses_tf_config else launcher.by_horovod)(os.environ)
+    # A dry run may come before the launcher has written TF_CONFIG.
+    by_tf_config = sample.uses_tf_config and ("TF_CONFIG" in os.environ or not dry_run)
+    rank, ranks = (launcher.by_tf_config if by_tf_config else launcher.by_horovod)(os.environ)
     data = _module(sample.reader).load(values, deployed, ranks)
     output = None
     if values["output"] and rank == 0:
