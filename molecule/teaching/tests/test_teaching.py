@@ -30,14 +30,11 @@ def folder(alice):
 def result_of(alice, command):
     output = alice.check_output(f"{command} --json")
     (line,) = [line for line in output.splitlines() if '"sample"' in line]
-    print(line)
     return json.loads(line[line.index("{") :])
 
 
 def largest_difference(alice, one, other):
-    difference = float(alice.check_output(f"{BIN}/python -c %s {one} {other}", COMPARE))
-    print(difference)
-    return difference
+    return float(alice.check_output(f"{BIN}/python -c %s {one} {other}", COMPARE))
 
 
 def test_two_ranks_with_batch_b_end_as_one_rank_with_batch_2b(alice, folder):
@@ -76,7 +73,6 @@ def test_workers_go_on_after_one_is_killed_and_end_as_one_worker_would(alice, fo
     killed = alice.run(
         f"{TWO_WORKERS} {output}/train/checkpoint-00000010.npz {command} --checkpoint-every 10"
     )
-    print(killed.stderr[-3000:])
     assert ", -9]" in killed.stderr
     assert not alice.file(f"{output}/result.json").exists
 
@@ -91,7 +87,8 @@ def test_workers_go_on_after_one_is_killed_and_end_as_one_worker_would(alice, fo
 
 
 def test_both_ways_reach_098_on_mnist(alice):
-    runs = result_of(alice, f"{SAMPLE} mnist-mirrored --dataset mnist")["runs"]
+    threads = "TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1"  # the steps are too small to share out
+    runs = result_of(alice, f"{threads} {SAMPLE} mnist-mirrored --dataset mnist")["runs"]
     assert {name: run["replicas"] for name, run in runs.items()} == {"plain": 1, "mirrored": 2}
     for run in runs.values():
         assert run["steps"] == 24000
