@@ -2,7 +2,7 @@
 
 `pjm_double.py install ROOT NODE...` makes ROOT/bin, and each node then runs `ROOT/bin/pjmd NODE`. All share
 ROOT. Replies, states, codes and file names follow Fugaku's user guide. PJM's own manuals were not read, so
-the wording of other errors and the signal at the time limit are guesses.
+the wording of other errors and the signal at the time limit are guesses, and node-mem is from a public job.
 
 A test ends a job as PJM would by writing a PJM CODE to ROOT/spool/ID.end, holds the queue with
 ROOT/spool/closed, and changes the site in ROOT/site.json.
@@ -32,7 +32,7 @@ SITE = {
     "not_on_nodes": "/nowhere",
     "wrapper": [],  # runs each job's shell
 }
-OPEN_MPI = "/usr/lib64/openmpi/bin"
+OPEN_MPI = "/usr/lib64/openmpi/bin" if os.path.isdir("/usr/lib64/openmpi") else "/usr/bin"
 LIVE = ("QUE", "RUN", "ERR")
 
 
@@ -81,7 +81,7 @@ def pjsub(words):
         parser.add_argument(name, action="store_true")
     parser.add_argument("script")
     options, limits = parser.parse_args(words), site()["elapse_limits"]
-    wanted = pairs(options.rsc_list, ("node", "elapse", "rscgrp", "rscunit"))
+    wanted = pairs(options.rsc_list, ("node", "elapse", "node-mem", "rscgrp", "rscunit"))
     mpi = pairs(options.mpi, ("proc", "shape", "max-proc-per-node"))
     name, group = options.name or Path(options.script).name, wanted.get("rscgrp", "small")
     nodes, elapse = int(wanted.get("node", "1")), wanted.get("elapse", "60")
@@ -96,6 +96,8 @@ def pjsub(words):
         refuse(2, f"Invalid option argument: {name}.")
     if not re.fullmatch(r"\d+(:[0-5]\d){0,2}", elapse):
         refuse(2, f"Invalid option argument: elapse={elapse}.")
+    if not re.fullmatch(r"\d+[KMGT]i", wanted.get("node-mem", "1Gi")):
+        refuse(2, f"Invalid option argument: node-mem={wanted['node-mem']}.")
     if group not in limits:
         refuse(58, f"rscgrp={group} does not exist.")
     seconds = sum(int(part) * 60**place for place, part in enumerate(reversed(elapse.split(":"))))

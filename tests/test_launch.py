@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support import FUJITSU_MPI, OPEN_MPI, PATIENCE, output, script, write
+from support import FUJITSU_MPI, OPEN_MPI, output, script, write
 
-from fxstack import _launch, _startup
+from fxstack import _startup
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._launch import command as launching
+from fxstack._launch.request import Request
 from fxstack._node.job_keys import KEY
 from fxstack._release import Release
 
@@ -21,14 +20,23 @@ every_backend = pytest.mark.parametrize("mpi", [OPEN_MPI, FUJITSU_MPI, None], id
 
 
 def plan(
-    home: Path, mpi: Json | None, hosts: str = "cn1 cn2", command: tuple[str, ...] = ("python",), **env: str
-) -> _launch.Launch:
+    home: Path,
+    mpi: Json | None,
+    hosts: str = "cn1 cn2",
+    command: tuple[str, ...] = ("python",),
+    srun: bool = False,
+    **env: str,
+) -> launching.Launch:
     release = Release(script(home / "my release/bin/python", "").parents[1], {"mpi": mpi})
     inherited = {"HOME": str(home), "PATH": "/usr/bin:/bin", **env}
-    return _launch.plan(release, list(command), hosts.split(), 4, inherited)
+    return launching.plan(release, Request(list(command), 4, srun=srun), hosts.split(), inherited)
 
 
-def values(launch: _launch.Launch, option: str) -> list[str]:
+def wrapper(home: Path) -> list[str]:
+    return [f"{home}/my release/bin/python", "-I", "-m", "fxstack._launch.rank"]
+
+
+def values(launch: launching.Launch, option: str) -> list[str]:
     return [value for word, value in zip(launch.command, launch.command[1:]) if word == option]
 
 
@@ -114,37 +122,12 @@ def test_a_script_that_is_not_a_program_is_refused_with_the_fix(tmp_path: Path) 
         plan(tmp_path, OPEN_MPI, command=(str(write(tmp_path / "train.py")),))
 
 
-def start(job: str) -> subprocess.Popen[str]:
-    code = (
-        "import os, sys; from fxstack._launch import Launch, start; "
-        "sys.exit(start(Launch(['sh', '-c', sys.argv[1]], dict(os.environ), {})))"
-    )
-    return subprocess.Popen([sys.executable, "-c", code, job], stdout=subprocess.PIPE, text=True)
-
-
-@pytest.mark.parametrize(("job", "status"), [("exit 0", 0), ("exit 2", 1), ("kill -9 $$", 1)])
-def test_any_failed_job_exits_with_one(job: str, status: int) -> None:
-    with start(job) as process:
-        assert process.wait(PATIENCE) == status
-
-
-def test_a_terminated_run_stops_its_launcher() -> None:
-    # The launcher waits until its parent handles SIGTERM, bit 0x4000 of this mask.
-    ready = r"until grep -q '^SigCgt:.*[4-7c-f]...$' /proc/$PPID/status; do sleep 0.01; done"
-    with start(
-        f"trap 'kill $!; echo stopped; exit 1' TERM; {ready}; sleep {PATIENCE} & echo up; wait"
-    ) as process:
-        assert process.stdout.readline() == "up\n"
-        process.send_signal(signal.SIGTERM)
-        assert (process.stdout.readline(), process.wait(PATIENCE)) == ("stopped\n", 1)
-
-
 SLURM = {"SLURM_JOB_NODELIST": "cn[08-09]", "SLURM_EXPORT_ENV": "NONE"}
 PJM = {"PJM_JOBID": "9714", "PJM_NODE": "2", "PJM_PROC_BY_NODE": "4"}
 
 
 def allocated(mpi: Json | None, job: dict[str, str], nodes: int = 2) -> str:
-    return " ".join(_launch.allocated_hosts(Release(Path("/release"), {"mpi": mpi}), nodes, job))
+    return " ".join(launching.allocated_hosts(Release(Path("/release"), {"mpi": mpi}), nodes, job))
 
 
 @pytest.mark.parametrize("mpi", [OPEN_MPI, FUJITSU_MPI], ids=["open", "fujitsu"])
@@ -158,7 +141,7 @@ def test_a_slurm_jobs_nodes_are_used_when_asked_for(tmp_path: Path, mpi: Json) -
 
 def test_under_pjm_fujitsu_mpi_is_given_only_the_number_of_ranks(tmp_path: Path) -> None:
     launch = plan(tmp_path, FUJITSU_MPI, allocated(FUJITSU_MPI, PJM), **PJM)
-    assert launch.command[:-1] == [f"{FUJITSU_MPI['root']}/bin/mpiexec", "-n", "8"]
+    assert launch.command[:-1] == [f"{FUJITSU_MPI['root']}/bin/mpiexec", "-n", "8", *wrapper(tmp_path)]
     assert launch.environment["FXSTACK_WORLD_SIZE"] == "8"
 
 
@@ -172,3 +155,16 @@ def test_what_the_scheduler_cannot_spread_is_refused(mpi: Json | None, job: dict
     with pytest.raises(BadInputError, match="Leave out --nodes"):
         allocated(mpi, job)
     assert allocated(mpi, job, nodes=1) == "localhost"
+
+
+def test_srun_starts_the_ranks_itself_with_pmix(tmp_path: Path) -> None:
+    words = plan(tmp_path, OPEN_MPI, "cn08 cn09", srun=True, **SLURM).command
+    assert words[:5] == ["srun", "--nodes=2", "--ntasks=8", "--ntasks-per-node=4", "--nodelist=cn08,cn09"]
+    assert ("--mpi=pmix" in words, words[-5:-1]) == (True, wrapper(tmp_path))
+    assert "--mpi=pmix_v3" in plan(tmp_path, OPEN_MPI, srun=True, SLURM_MPI_TYPE="pmix_v3", **SLURM).command
+
+
+@pytest.mark.parametrize(("mpi", "job"), [(None, SLURM), (OPEN_MPI, {}), (FUJITSU_MPI, PJM)])
+def test_srun_needs_slurm_and_mpi(tmp_path: Path, mpi: Json | None, job: dict[str, str]) -> None:
+    with pytest.raises(BadInputError, match="--srun needs"):
+        plan(tmp_path, mpi, srun=True, **job)

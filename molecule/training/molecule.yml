@@ -1,5 +1,5 @@
 ---
-# Training on the one node that the admin names.
+# Training on the one node that the admin names, and users' own jobs over SSH.
 platforms:
   - name: cn1
   - name: cn2

@@ -9,6 +9,10 @@ if [ "$(uname -n)" = login ]; then
 else
     dnf -qy install slurm-slurmd python3.11 gcc-toolset-12-gcc-c++ make patch git openmpi-devel
     services=slurmd
+    # Slurm's PMIx plugin opens the library by the name that only its development package has.
+    for library in /usr/lib/*/pmix2/lib/libpmix.so.2; do
+        [ ! -e "$library" ] || ln -sf libpmix.so.2 "${library%.2}"
+    done
 fi
 install -m 400 -o munge -g munge /shared/munge.key /etc/munge/munge.key
 

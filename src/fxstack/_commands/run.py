@@ -4,38 +4,153 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fxstack._commands.arguments import Commands, positive
 from fxstack._errors import BadInputError
 
+if TYPE_CHECKING:
+    from fxstack._launch.request import Request
+
+_FOR_SUBMISSION = ("queue", "account", "memory", "scheduler_option", "prefix", "detach")
+
 
 def add_to(commands: Commands) -> None:
     run = commands.add_parser("run", help="start a command on many ranks", allow_abbrev=False)
-    run.add_argument("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
-    run.add_argument("--nodes", type=positive, metavar="N", help="the first N hosts, or nodes of this job")
-    run.add_argument("--ranks-per-node", type=positive, default=1, metavar="N", help="default: 1")
-    run.add_argument("--dry-run", action="store_true", help="print the launch command and stop")
-    run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    add = run.add_argument
+    add("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
+    add("--nodes", type=positive, metavar="N", help="the first N hosts, or nodes of this job")
+    add("--ranks-per-node", type=positive, default=1, metavar="N", help="default: 1")
+    add("--srun", action="store_true", help="in a Slurm job, start the ranks with srun, not mpirun")
+    add("--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00 or 90m")
+    add("--retries", type=_count, default=0, metavar="N", help="start a failed command again, N times")
+    add("--dry-run", action="store_true", help="print what would run, and stop")
+    add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+    add = run.add_argument_group("each rank").add_argument
+    add("--cores-per-rank", type=positive, default=0, metavar="N", help="default: an equal share")
+    add("--bind", choices=("all", "cores", "none"), default="all", help="default: all, cores and memory")
+    add("--oversubscribe", action="store_true", help="allow more ranks than cores")
+    add("--tf-config", action="store_true", default=None, help="write TF_CONFIG; the default but on tf2.2")
+    add("--no-tf-config", action="store_false", default=None, dest="tf_config", help="do not")
+    add("--label", action="store_true", help="put [RANK] before each line of output")
+    add("--log-dir", metavar="DIR", help="where the run's folder of logs goes; '' for no logs")
+    add("--job-folder", type=Path, help=argparse.SUPPRESS)  # from the script that --submit writes
+
+    add = run.add_argument_group("as a job of its own").add_argument
+    add("--submit", choices=("slurm", "pjm"), help="submit with sbatch or pjsub, and show the output")
+    add("--queue", type=_name, metavar="NAME", help="partition or resource group")
+    add("--account", type=_name, metavar="NAME", help="account or project group")
+    add("--memory", type=_mebibytes, metavar="SIZE", help="for each node, such as 28G")
+    add("--scheduler-option", action="append", metavar="WORD", help="such as --scheduler-option=--qos=long")
+    add("--prefix", metavar="DIR", help="the deployment; default: this release's")
+    add("--detach", action="store_true", help="print the job's number and leave")
     run.set_defaults(handler=_run)
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def _seconds(text: str) -> int:
+    """Never a bare number: that is minutes to Slurm and seconds to PJM."""
+    clock = re.fullmatch(r"(\d{1,5}):([0-5]\d):([0-5]\d)", text)
+    parts = clock or re.fullmatch(r"(?:(\d{1,5})h)?(?:(\d{1,7})m)?(?:(\d{1,9})s)?", text)
+    seconds = sum(int(n or 0) * unit for n, unit in zip(parts.groups(), (3600, 60, 1))) if parts else 0
+    if not seconds:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1:30:00, 90m or 45s")
+    return seconds
+
+
+def _mebibytes(text: str) -> int:
+    size = re.fullmatch(r"([1-9]\d{0,8})([MGT])(?:I?B|I)?", text.upper())
+    if not size:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 28G or 512M")
+    return int(size[1]) << 10 * "MGT".index(size[2])
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.@+-]*", text):  # pjsub would read a comma as the start of another resource
+        raise argparse.ArgumentTypeError(f"{text!r} is not one name; the rest goes in --scheduler-option")
+    return text
+
+
 def _run(options: argparse.Namespace) -> int:
-    from fxstack import _hosts, _launch, _release
+    from fxstack._launch.request import Request
 
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not command:
         raise BadInputError("There is nothing to run. For example: fxstack run -- python train.py")
+    if options.log_dir is None:
+        options.log_dir = os.environ.get("FXSTACK_LOG_DIR")
+    same = ("ranks_per_node", "cores_per_rank", "bind", "srun", "tf_config", "label", "retries")
+    request = Request(
+        command,
+        oversubscribe=options.oversubscribe or os.environ.get("FXSTACK_OVERSUBSCRIBE") == "1",
+        seconds=options.time,
+        **{name: getattr(options, name) for name in same},
+    )
+    return _submit(options, request) if options.submit else _launch(options, request)
+
+
+def _launch(options: argparse.Namespace, request: Request) -> int:
+    from fxstack import _hosts, _release
+    from fxstack._launch import command, job, logs
+
+    for name in _FOR_SUBMISSION:
+        if getattr(options, name):
+            raise BadInputError(f"--{name.replace('_', '-')} needs --submit slurm or --submit pjm.")
     hosts = ["localhost"] if options.hosts is None else _hosts.parse(options.hosts)
     if options.hosts is None and options.nodes:
-        hosts = _launch.allocated_hosts(_release.required(), options.nodes, os.environ)
+        hosts = command.allocated_hosts(_release.required(), options.nodes, os.environ)
     if (options.nodes or 0) > len(hosts):
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to --hosts.")
-    release = _release.required()
-    launch = _launch.plan(release, command, hosts[: options.nodes], options.ranks_per_node, os.environ)
+    launch = command.plan(_release.required(), request, hosts[: options.nodes], os.environ)
     if options.dry_run:
         print(shlex.join(["env", *map("=".join, launch.settings.items()), *launch.command]))
         return 0
+    _refuse_root()
+    job.check_here(launch, request)
+    in_job = bool(command.scheduler_of(os.environ))
+    return job.run(launch, request, options.job_folder or logs.new_folder(options.log_dir, in_job))
+
+
+def _submit(options: argparse.Namespace, request: Request) -> int:
+    from fxstack import _release
+    from fxstack._launch import logs, submit
+
+    if options.hosts is not None:
+        raise BadInputError("With --submit, the scheduler picks the hosts. Give --nodes.")
+    if options.srun and options.submit != "slurm":
+        raise BadInputError("--srun is for Slurm. Leave it out.")
+    if options.log_dir == "":
+        raise BadInputError(
+            "A submitted job needs a folder for its output. Give --log-dir one that nodes share."
+        )
+    release = None if options.prefix else _release.running()
+    if not release and not options.prefix:
+        raise BadInputError(
+            "Give --prefix, the folder that fxstack was deployed to, or `module load fxstack`."
+        )
+    prefix = Path(os.path.abspath(os.path.expanduser(options.prefix))) if options.prefix else None
+    if release and release.is_deployed:
+        prefix = release.prefix.root
+    resources = {name: getattr(options, name) for name in ("queue", "account", "memory")}
+    resources.update(nodes=options.nodes or 1, options=options.scheduler_option or [])
+    folder = Path(options.log_dir or logs.IN_JOBS, logs.name()).absolute()
+    submission = submit.plan(options.submit, resources, request, prefix, release, folder, os.environ)
+    if options.dry_run:
+        print(submission.as_shell())
+        return 0
+    _refuse_root()
+    return submit.run(submission, request.retries, options.detach)
+
+
+def _refuse_root() -> None:
     if os.geteuid() == 0:
         raise BadInputError("Jobs do not run as root. Log in as an ordinary user.")
-    return _launch.start(launch)

@@ -102,7 +102,7 @@ def poll(_: Prefix, folder: str, offset: int) -> Json:
 def finish(prefix: Prefix, folder: str, cancel: bool) -> None:
     record = read_record(Path(folder, "job.json"))
     if cancel and record:
-        attempt([_scheduler(record["executor"]).CANCEL, record["number"]], 120)
+        attempt([scheduler_named(record["executor"]).CANCEL, record["number"]], 120)
         deadline = time.time() + 60  # while it ends, it may still write
         while _status(Path(folder)).phase == job_status.RUNNING and time.time() < deadline:
             time.sleep(1)
@@ -128,7 +128,12 @@ def refresh(prefix: Prefix) -> None:
             children(folder)
 
 
-def _scheduler(executor: str) -> Any:
+def file_system(folder: Path) -> str:
+    mounts = _read(Path("/proc/self/mounts")).decode("utf-8", "replace")
+    return str(mount_of(os.path.realpath(folder), mounts)["fs"])
+
+
+def scheduler_named(executor: str) -> Any:
     for name in filter(_MISLEADING.match, list(os.environ)):
         del os.environ[name]
     return importlib.import_module("fxstack._node." + executor)
@@ -140,7 +145,7 @@ def _usable(executor: str) -> Any:
             f"With fxstack_executor: {executor} every step is a job, and jobs never run as root. Connect as "
             "the ordinary user who is to own the prefix, or give that user as become_user."
         )
-    scheduler = _scheduler(executor)
+    scheduler = scheduler_named(executor)
     for program in scheduler.PROGRAMS:
         if not shutil.which(program, path=search_path()):
             raise FxstackError(
@@ -196,15 +201,13 @@ def _status(folder: Path) -> Status:
     record = read_record(folder / "job.json")
     if not record:  # its run was killed while it submitted
         return Status(job_status.ENDED)
-    status: Status = _scheduler(record["executor"]).status(record["number"], record["name"], folder)
+    status: Status = scheduler_named(record["executor"]).status(record["number"], record["name"], folder)
     return status
 
 
 def _describe(folder: Path) -> Json:
-    mounts = _read(Path("/proc/self/mounts")).decode("utf-8", "replace")
-    fs = mount_of(os.path.realpath(folder), mounts)["fs"]
     label = "Job {number} ({title})".format(**read_record(folder / "job.json"))
-    return {"folder": str(folder), "label": label, "fs": fs}
+    return {"folder": str(folder), "label": label, "fs": file_system(folder)}
 
 
 def _read(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from fxstack._errors import FxstackError
 from fxstack._files import Json, read_record
 from fxstack._node import releases
 from fxstack._node.prefix import Prefix
-from fxstack._node.process import attempt, become, tail
+from fxstack._node.process import attempt, become, clean_environment, tail
 
 _ATTRIBUTE_CACHE_SECONDS = 70  # NFS may hide another node's new file for a minute
 _INTO_FILE = 'exec "$@" >"$0/rank-$(uname -n)-$$" 2>&1'
@@ -42,7 +42,9 @@ def sample(
     command, folder = [fxstack, "sample", *arguments, "--json"], os.environ.get("FXSTACK_JOB_FOLDER")
     if folder:  # a scheduler's job: on Fugaku, no rank's output reaches it
         command = ["/bin/sh", "-c", _INTO_FILE, folder, *command]
-    status, output = attempt([fxstack, "run", *launch, "--", *command], timeout)
+    # A proof needs no core for each rank, and leaves no files. Older releases would refuse these as options.
+    environment = clean_environment(FXSTACK_OVERSUBSCRIBE="1", FXSTACK_LOG_DIR="")
+    status, output = attempt([fxstack, "run", *launch, "--", *command], timeout, environment)
     if folder:
         output = "\n".join([_rank_output(Path(folder), shared and not status), output])
     results = [line[line.index('{"sample"') :] for line in output.splitlines() if '{"sample"' in line]

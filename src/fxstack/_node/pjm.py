@@ -31,7 +31,8 @@ def submission(name: str, _: Path, job: Json) -> List[str]:
     """To be run in the job's folder, where PJM then writes its files. It passes no environment on."""
     minutes, seconds = divmod(job["seconds"], 60)
     command = ["pjsub", "-L", f"node={job['nodes']}"]
-    command += ["-L", f"elapse={minutes // 60}:{minutes % 60:02}:{seconds:02}"]
+    command += ["-L", f"elapse={minutes // 60}:{minutes % 60:02}:{seconds:02}"] if job["seconds"] else []
+    command += ["-L", f"node-mem={job['memory']}Mi"] if job.get("memory") else []
     command += ["-L", f"rscgrp={job['queue']}"] if job["queue"] else []
     command += ["-g", job["account"]] if job["account"] else []
     command += ["--mpi", f"proc={job['nodes'] * job['ranks_per_node']}"]

@@ -32,7 +32,8 @@ _HOPELESS = re.compile(
 
 def submission(name: str, folder: Path, job: Json) -> List[str]:
     command = ["sbatch", f"--nodes={job['nodes']}", f"--ntasks-per-node={job['ranks_per_node']}"]
-    command += [f"--time={job['seconds'] // 60}:{job['seconds'] % 60:02}"]
+    command += [f"--time={job['seconds'] // 60}:{job['seconds'] % 60:02}"] if job["seconds"] else []
+    command += [f"--mem={job['memory']}M"] if job.get("memory") else []
     command += [f"--partition={job['queue']}"] if job["queue"] else []
     command += [f"--account={job['account']}"] if job["account"] else []
     if not any(word.startswith(("-c", "--cpus-per-task", "--oversubscribe")) for word in job["options"]):
@@ -63,6 +64,11 @@ def status(number: str, name: str, folder: Path) -> Status:
         return Status(job_status.RUNNING, detail=nodes)
     phase = job_status.STUCK if _HOPELESS.fullmatch(reason) else job_status.QUEUED
     return Status(phase, detail="" if reason == "None" else reason)
+
+
+def is_out_of_time(number: str) -> bool:
+    shown = attempt(["squeue", "--noheader", "--states=all", f"--jobs={number}", "--format=%T %r"], 5)[1]
+    return bool({"TIMEOUT", "TimeLimit"} & set(shown.split()))
 
 
 def _forgotten(number: str, folder: Path) -> Status:

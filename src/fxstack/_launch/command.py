@@ -1,22 +1,29 @@
-"""`fxstack run`: one command on many ranks, by the MPI that Horovod was built with, or by Gloo."""
+"""The launcher's command line: for the MPI that Horovod was built with, for srun, or for Gloo."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import signal
-import subprocess
 from dataclasses import dataclass
 from typing import Mapping
 
 from fxstack import _hosts, _proxy
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._launch import channel
+from fxstack._launch.request import Request
 from fxstack._node.activation_files import search_paths
 from fxstack._node.job_keys import KEY, ssh_options
 from fxstack._release import Release
 
-_FORWARDED = ("TF_", "HOROVOD_", "OMP_", "ONEDNN_", "KERAS_", "FXSTACK_", "PYTHON")
+FORWARDED = ("TF_", "HOROVOD_", "OMP_", "ONEDNN_", "KERAS_", "FXSTACK_", "PYTHON", "KMP_", "DNNL_")
+# Where launchers put a rank's number and the world size. The first that is set counts.
+RANK_VARIABLES = {
+    "HOROVOD_RANK": "HOROVOD_SIZE",
+    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
+    "PMIX_RANK": "",
+    "SLURM_PROCID": "SLURM_STEP_NUM_TASKS",
+}
 
 
 @dataclass(frozen=True)
@@ -24,9 +31,13 @@ class Launch:
     command: list[str]
     environment: dict[str, str]
     settings: dict[str, str]  # the part of the environment that fxstack chose
+    hosts: list[str]
+    ranks: int
+    local: bool  # all ranks are sure to be on this node
+    mpi_root: str
 
 
-def _scheduler(inherited: Mapping[str, str]) -> str:
+def scheduler_of(inherited: Mapping[str, str]) -> str:
     """Whose allocation this process is in, if any."""
     return "slurm" if inherited.get("SLURM_JOB_NODELIST") else "pjm" if inherited.get("PJM_JOBID") else ""
 
@@ -38,7 +49,7 @@ def spans_nodes(scheduler: str, mpi: Json | None) -> bool:
 
 def allocated_hosts(release: Release, nodes: int, inherited: Mapping[str, str]) -> list[str]:
     """Where `--nodes` without `--hosts` looks: the nodes of this Slurm or PJM job, else this one."""
-    scheduler = _scheduler(inherited)
+    scheduler = scheduler_of(inherited)
     if not scheduler or nodes == 1:
         return ["localhost"]
     if not spans_nodes(scheduler, release.manifest["mpi"]):
@@ -52,18 +63,13 @@ def allocated_hosts(release: Release, nodes: int, inherited: Mapping[str, str]) 
     return [f"node{number}" for number in range(int(count) if count.isdecimal() else 1)]
 
 
-def plan(
-    release: Release,
-    command: list[str],
-    hosts: list[str],
-    ranks_per_node: int,
-    inherited: Mapping[str, str],
-) -> Launch:
-    mpi = release.manifest["mpi"]
-    scheduler = _scheduler(inherited) if spans_nodes(_scheduler(inherited), mpi) else ""
+def plan(release: Release, request: Request, hosts: list[str], inherited: Mapping[str, str]) -> Launch:
+    mpi, command, ranks_per_node = release.manifest["mpi"], request.command, request.ranks_per_node
+    scheduler = scheduler_of(inherited) if spans_nodes(scheduler_of(inherited), mpi) else ""
     ranks = len(hosts) * ranks_per_node
     settings = {"FXSTACK_RELEASE": str(release.path), "FXSTACK_WORLD_SIZE": str(ranks)}
-    settings["FXSTACK_RANKS_PER_NODE"] = str(ranks_per_node)  # _startup shares out each node's own cores
+    settings["FXSTACK_RANKS_PER_NODE"] = str(ranks_per_node)
+    settings[channel.VARIABLE] = ""  # each attempt fills it in
     for name, folder in search_paths(release.path, mpi):
         rest = settings.get(name, inherited.get(name, os.defpath if name == "PATH" else "")).split(":")
         # One that is there keeps its place, behind a venv that the user put on top.
@@ -72,7 +78,9 @@ def plan(
         settings.setdefault("LD_LIBRARY_PATH", inherited["LD_LIBRARY_PATH"])
     environment = {name: value for name, value in inherited.items() if name.lower() not in _proxy.VARIABLES}
     environment.update(settings)
-    forwarded = sorted(name for name in environment if name in settings or name.startswith(_FORWARDED))
+    for name in ("HOROVOD_RANK", "OMPI_COMM_WORLD_RANK"):  # an outer launcher's would pass for ours
+        environment.pop(name, None)
+    forwarded = sorted(name for name in environment if name in settings or name.startswith(FORWARDED))
 
     program = shutil.which(command[0], path=settings["PATH"])
     if not program:
@@ -83,7 +91,25 @@ def plan(
         )
     slots = ",".join(f"{host}:{ranks_per_node}" for host in hosts)
     ssh = ssh_options(inherited.get("HOME", "/"))
-    if scheduler == "pjm":  # PJM places the ranks and gives them the environment
+    if request.srun:
+        if scheduler != "slurm":
+            raise BadInputError(
+                "--srun needs a release with MPI, and a Slurm job: run in one, or add --submit slurm."
+            )
+        launcher = [
+            "srun",
+            f"--nodes={len(hosts)}",
+            f"--ntasks={ranks}",
+            f"--ntasks-per-node={ranks_per_node}",
+        ]
+        launcher += [f"--nodelist={','.join(hosts)}"] if hosts != ["localhost"] else []
+        # Without PMIx, each rank would train alone, in a world of one.
+        launcher += [f"--mpi={inherited.get('SLURM_MPI_TYPE', 'pmix')}", "--distribution=block"]
+        # The wrappers count and share out the job's cores, whatever it asked for as tasks.
+        launcher += ["--whole", "--overcommit", "--cpu-bind=none", "--export=ALL", "--input=0"]
+        launcher += ["--kill-on-bad-exit=1"]
+        environment.pop("PMIX_RANK", None)
+    elif scheduler == "pjm":  # PJM places the ranks and gives them the environment
         placed = inherited.get("PJM_PROC_BY_NODE") or str(ranks_per_node)
         if len(hosts) > 1 and placed != str(ranks_per_node):
             raise BadInputError(
@@ -116,14 +142,7 @@ def plan(
         # horovodrun writes its whole environment on each rank's command line, which all users can read.
         needed = {*forwarded, "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR", "SSH_AUTH_SOCK"}
         environment = {name: value for name, value in environment.items() if name in needed}
-    return Launch([*launcher, os.path.abspath(program), *command[1:]], environment, settings)
-
-
-def start(launch: Launch) -> int:
-    """Run the job. Returns 0, or 1 if it failed."""
-    with subprocess.Popen(launch.command, env=launch.environment) as launcher:
-        # The launcher stops the ranks. Ctrl-C reaches it from the terminal, and a second would cut it short.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: launcher.terminate())
-        return 1 if launcher.wait() else 0
+    wrapper = [f"{release.path}/bin/python", "-I", "-m", "fxstack._launch.rank"]
+    local = hosts == ["localhost"] and scheduler != "pjm" and not request.srun
+    words = [*launcher, *wrapper, os.path.abspath(program), *command[1:]]
+    return Launch(words, environment, settings, hosts, ranks, local, mpi["root"] if mpi else "")

@@ -1,0 +1,19 @@
+"""What the user asked for, apart from where."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Request:
+    command: list[str]
+    ranks_per_node: int = 1
+    cores_per_rank: int = 0  # 0: an equal share
+    bind: str = "all"  # or "cores", or "none"
+    oversubscribe: bool = False
+    srun: bool = False
+    tf_config: bool | None = None  # None: unless it would mislead an Estimator
+    label: bool = False
+    retries: int = 0
+    seconds: int = 0  # 0: no limit of ours
