@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple, Sequence
 
+from fxstack import _datasets
 from fxstack._artifacts import Artifact, Store
 from fxstack._download import Downloader
 from fxstack._files import Json, sha256_of
@@ -28,7 +29,7 @@ class Request:
     only: Sequence[str] = ()
     dry_run: bool = False  # fetch no more than it takes to know the sizes
     built: bool = False
-    datasets: Sequence[str] = ("fashion-mnist",)
+    datasets: Sequence[str] = _datasets.DEFAULT
     data_folders: Sequence[str] = ()
     data_source: str = ""
     rpm_repositories: Sequence[str] = ()
@@ -60,10 +61,11 @@ class Item(NamedTuple):
     file: str = ""
     urls: Callable[[], Sequence[str]] = tuple  # asked only if the cache lacks it
     component: Component | None = None
+    name: str = ""  # in the cache and in messages, if the path does not end with it
 
     @property
     def artifact(self) -> Artifact:
-        return Artifact(self.path.rpartition("/")[2], self.sha256)
+        return Artifact(self.name or self.path.rpartition("/")[2], self.sha256)
 
 
 def made(path: str, content: bytes, component: Component | None = None) -> Item:

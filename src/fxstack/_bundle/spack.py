@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Iterator
+from typing import Iterator
 from urllib.parse import quote
 
 from fxstack import _git
@@ -18,25 +18,6 @@ from fxstack._files import Json
 from fxstack._spack import builds, inputs, origin, recording, sources
 
 __all__ = ["gaps", "gather"]
-
-
-class _Source(Item):
-    """A mirror names it by hash. The cache, which deployments share, and messages use its own name."""
-
-    name: str
-
-    @classmethod
-    def of(cls, item: Item, name: str) -> _Source:
-        source = cls(*item)
-        source.name = name
-        return source
-
-    def _replace(self, **changes: Any) -> _Source:
-        return self.of(super()._replace(**changes), self.name)
-
-    @property
-    def artifact(self) -> Artifact:
-        return Artifact(self.name, self.sha256)
 
 
 def gather(request: Request) -> Part:
@@ -125,7 +106,7 @@ def _source(request: Request, path: str, entry: Json) -> tuple[Item, Json]:
         artifact = sources.artifact(entry)
         item = Item("", artifact.sha256, urls=lambda: entry["urls"], component=_component(entry))
     listed = {"path": path, "package": entry["package"], **artifact.record(), **commit}
-    return _Source.of(item._replace(path=f"{MIRROR}/{path}"), artifact.file), listed
+    return item._replace(path=f"{MIRROR}/{path}", name=artifact.file), listed
 
 
 def _version_in(file: str) -> str:

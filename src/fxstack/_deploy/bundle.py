@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Iterator
 
-from fxstack import _datasets, _lock, _stack, _toolchain
+from fxstack import _lock, _stack, _toolchain
 from fxstack._artifacts import Artifact
 from fxstack._bundle import create as creation
 from fxstack._bundle import report
 from fxstack._bundle.request import Request
 from fxstack._checks.model import Finding, Needs, error
-from fxstack._deploy import spack
+from fxstack._deploy import spack, training
 from fxstack._deploy.context import Context
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError
@@ -33,6 +33,7 @@ def create(context: Context) -> Json:
         index=Index(downloader, settings["index_url"]),
         say=context.say,
         dry_run=context.check,
+        datasets=[dataset.name for dataset in training.wanted_datasets(settings)],
         spack_python=settings["bundle_spack_python"],
         **{name: settings[f"bundle_{name}"] for name in _OWN},
         **{name: settings[name] for name in _SHARED},
@@ -81,12 +82,7 @@ def findings(context: Context, needs: Needs) -> Iterator[Finding]:
 def _needed(context: Context, needs: Needs) -> dict[str, list[Artifact]]:
     facts, stack, needed = context.facts, context.stack, {}
     if not context.settings["data_source"]:
-        needed["data"] = [
-            artifact
-            for dataset in _datasets.declared().values()
-            if not context.call("data.present", name=dataset.name, files=[a.record() for a in dataset.files])
-            for artifact in dataset.files
-        ]
+        needed["data"] = [file for dataset in training.absent_datasets(context) for file in dataset.files]
     if context.settings["provider"] == "wheel" and context.platform["pending"]:
         if facts["arch"] in stack.platforms:
             needed["python"] = [package.artifact for package in _lock.read(stack, facts["arch"]).packages]

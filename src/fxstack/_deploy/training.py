@@ -11,21 +11,29 @@ from fxstack._files import Json
 _SAMPLE = "fashion-mnist"
 
 
+def wanted_datasets(settings: Json) -> list[_datasets.Dataset]:
+    names = {*settings["datasets"], *([_SAMPLE] if settings["train"] else [])}
+    return [dataset for dataset in _datasets.declared().values() if dataset.name in names]
+
+
+def absent_datasets(context: Context) -> list[_datasets.Dataset]:
+    wanted = wanted_datasets(context.settings)
+    return [dataset for dataset in wanted if not context.call("data.present", **_files(dataset))]
+
+
+def _files(dataset: _datasets.Dataset) -> Json:
+    return {"name": dataset.name, "files": [artifact.record() for artifact in dataset.files]}
+
+
 def install_data(context: Context) -> Json:
     changed = False
-    wanted = {*context.settings["datasets"], *([_SAMPLE] if context.settings["train"] else [])}
-    for dataset in _datasets.declared().values():
-        if dataset.name not in wanted:
-            continue
-        files = {"name": dataset.name, "files": [artifact.record() for artifact in dataset.files]}
-        if context.call("data.present", **files):
-            continue
+    for dataset in absent_datasets(context):
         if context.check:
             changed = True
         elif context.is_writer():
             _datasets.gather(dataset, context.cache, context.downloader, context.settings["data_source"])
             transfer.ship(context, dataset.files)
-            changed = context.call("data.install", **files) or changed
+            changed = context.call("data.install", **_files(dataset)) or changed
     return {"changed": changed}
 
 
