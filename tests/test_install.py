@@ -145,7 +145,8 @@ def test_run_resolves_current_once_and_ignores_the_users_python_path(
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     printed = output(*command, "--", "python", "a b", cwd=tmp_path, env=environment)
     words = output("sh", "-c", f"printf '%s\\n' {printed}").splitlines()
-    assert words[-4:] == ["-H", "cn1:1,cn2:1", f"{installed.releases}/tiny-1/bin/python", "a b"]
+    python = f"{installed.releases}/tiny-1/bin/python"
+    assert words[-8:] == ["-H", "cn1:1,cn2:1", python, "-I", "-m", "fxstack._launch.rank", python, "a b"]
 
 
 def test_doctor_in_a_release_reports_what_does_not_import(installed: Prefix) -> None:
