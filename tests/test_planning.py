@@ -243,3 +243,20 @@ def test_spack_gets_its_tools_and_the_headers_of_the_os_python_but_builds_any_ot
     assert wanted({}, "", provider="spack", python="/site/python") == tools
     debian = wanted({"os__family": "debian"}, "", provider="spack")
     assert debian == {"spack": "tar xz-utils bzip2 file gnupg", "python-headers": "python3.11-dev"}
+
+
+@pytest.mark.parametrize(
+    ("stack", "found", "expected"),
+    [
+        ("tf2.2", [], ["gcc-toolset-12-gcc-gfortran"]),
+        ("tf2.2", [GCC_12], ["gcc-toolset-12-gcc-gfortran"]),
+        ("tf2.2", [GCC_8], []),  # gcc-gfortran is on the vendor's list
+        ("tf2.20", [], []),
+    ],
+)
+def test_spack_gets_the_fortran_of_its_own_gcc_for_scipy(
+    stack: str, found: list[Json], expected: list[str]
+) -> None:
+    context = Play({"cn1": facts(compilers=found)}, stack=stack, provider="spack").on("cn1")
+    assert packages.wanted(context, lambda _: True)["fortran"] == expected
+    assert set(expected) <= set(packages.candidates(context)["el"])

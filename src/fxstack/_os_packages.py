@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fxstack import _toolchain
 from fxstack._node.cpython import NEEDED_MODULES
+from fxstack._stack import Stack
 
 _VENDOR_RPMS = (
     "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
@@ -55,3 +56,10 @@ def compilers(family: str, major: str, minimum: int) -> list[str]:
     if major == "9" and minimum <= _EL9_GCC:
         return ["gcc-c++"]
     return [TOOLSET.format(number) for number in TOOLSETS if number >= minimum]
+
+
+def fortran_beside(stack: Stack, cxx_packages: list[str]) -> list[str]:
+    """Spack builds SciPy with the gfortran of the GCC that it uses, and each toolset has its own."""
+    if not stack.spack or "scipy" not in stack.spack.packages:
+        return []
+    return [name.replace("g++", "gfortran").replace("c++", "gfortran") for name in cxx_packages]

@@ -42,7 +42,7 @@ class Progress:
         redraw = self._request.redraw
         with self._lock:
             self._done += count
-            if time.monotonic() - self._shown >= (0.2 if redraw else 15):
+            if count and time.monotonic() - self._shown >= (0.2 if redraw else 15):
                 self._shown = time.monotonic()
                 total = max(self._total, self._done)
                 (redraw or self._request.say)(f"{self._title}: {amount(self._done)} of {amount(total)}")

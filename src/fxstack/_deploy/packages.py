@@ -10,7 +10,15 @@ from fxstack._deploy import bundle, mirror
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
 from fxstack._files import Json
-from fxstack._os_packages import NAMES, PYTHON_RPMS, TOOLSET, TOOLSETS, compilers, python_packages
+from fxstack._os_packages import (
+    NAMES,
+    PYTHON_RPMS,
+    TOOLSET,
+    TOOLSETS,
+    compilers,
+    fortran_beside,
+    python_packages,
+)
 from fxstack._proxy import Proxy
 
 
@@ -93,6 +101,7 @@ def candidates(context: Context) -> dict[str, list[str]]:
         family: [
             *(name for group in groups.values() for name in group),
             *cxx[family],
+            *fortran_beside(context.stack, cxx[family]),
             *python_packages(family, context.stack.python),
         ]
         for family, groups in NAMES.items()
@@ -111,7 +120,16 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
         chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
     if settings["provider"] == "spack":
         chosen["spack"] = NAMES[family]["spack"]
+        if context.is_builder and not settings["compiler"]:
+            chosen["fortran"] = fortran_beside(stack, chosen.get("compiler") or _toolset_in_use(context))
     return chosen if settings["python"] else {**chosen, **_for_python(context, exists)}
+
+
+def _toolset_in_use(context: Context) -> list[str]:
+    found = _toolchain.compiler(context.facts, context.stack.gcc_minimum)
+    return [
+        TOOLSET.format(number) for number in TOOLSETS if found and f"/gcc-toolset-{number}/" in found["cxx"]
+    ]
 
 
 def _for_python(context: Context, exists: Callable[[str], bool]) -> dict[str, list[str]]:

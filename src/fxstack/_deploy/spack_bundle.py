@@ -66,7 +66,8 @@ def recorded(context: Context, bundle: Bundle) -> dict[str, str]:
 def sources(context: Context, bundle: Bundle, downloads: list[Json]) -> dict[str, Artifact]:
     listing, hashes = record(bundle, LISTING), {entry.sha256 for entry in bundle.files.values()}
     archives = {listed.identity(entry): Artifact.of(entry) for entry in listing["sources"]}
-    found, lacking = {}, {}
+    found = {}
+    lacking: dict[str, None] = {}
     for entry in downloads:
         artifact = archives.get(listed.identity(entry)) if "git" in entry else listed.artifact(entry)
         if artifact and (artifact.sha256 in hashes or context.cache.has(artifact)):

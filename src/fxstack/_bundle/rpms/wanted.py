@@ -5,7 +5,15 @@ from __future__ import annotations
 from typing import Callable
 
 from fxstack._bundle.request import Request
-from fxstack._os_packages import NAMES, PYTHON_RPMS, TOOLSET, TOOLSETS, compilers, python_packages
+from fxstack._os_packages import (
+    NAMES,
+    PYTHON_RPMS,
+    TOOLSET,
+    TOOLSETS,
+    compilers,
+    fortran_beside,
+    python_packages,
+)
 
 ALWAYS = [*NAMES["el"]["base"], *NAMES["el"]["mpi"]]
 _FOR_MIRROR = ["nginx", "policycoreutils-python-utils"]
@@ -20,7 +28,8 @@ def required(request: Request, exists: Callable[[str], bool]) -> list[str]:
 
 
 def compiler(request: Request, major: str, exists: Callable[[str], bool]) -> list[str]:
-    return [name for name in compilers("el", major, request.stack.gcc_minimum) if exists(name)][:1]
+    cxx = [name for name in compilers("el", major, request.stack.gcc_minimum) if exists(name)][:1]
+    return [*cxx, *(fortran_beside(request.stack, cxx) if request.provider == "spack" else [])]
 
 
 def optional(exists: Callable[[str], bool]) -> list[str]:
@@ -32,9 +41,11 @@ def optional(exists: Callable[[str], bool]) -> list[str]:
 
 def known(request: Request) -> set[str]:
     """Every name that a node may be asked about."""
+    cxx = ["gcc-c++", *map(TOOLSET.format, TOOLSETS)]
     return {
         *(name for group in NAMES["el"].values() for name in group),
-        *("gcc-c++", *map(TOOLSET.format, TOOLSETS)),
+        *cxx,
+        *fortran_beside(request.stack, cxx),
         *PYTHON_RPMS.values(),
         *python_packages("el", request.stack.python),
         *_FOR_MIRROR,
