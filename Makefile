@@ -9,7 +9,7 @@ ANSIBLE_CORE ?= ansible-core
 JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
-SCENARIOS := default survey preflight proxy os_packages python mpi samples bundle mirror airgap release venv modulefile training slurm
+SCENARIOS := default airgap survey preflight proxy os_packages python mpi slurm samples training release venv mirror bundle modulefile
 SLOW_SCENARIOS := faults gloo python_source pjm tf22 teaching
 SPACK_SCENARIOS := spack spack_slurm
 
@@ -31,7 +31,9 @@ $(VENV)/.complete: pyproject.toml
 demo: setup
 	ansible-playbook -i inventories/local site.yml
 
-test: lint unit molecule
+test: setup
+	$(MAKE) --jobs=$(JOBS) --output-sync=target unit lint lab-image
+	$(MAKE) molecule
 
 lint: setup
 	ruff check

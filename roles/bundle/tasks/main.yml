@@ -1,7 +1,7 @@
 ---
 - name: Download, write and verify the bundle
   fxstack.hpc.step:
-    name: bundle.create
+    name: bundling.create
   run_once: true
   register: __fxstack_bundle
 

@@ -1,47 +1,17 @@
-"""Making a bundle from a playbook, and judging whether one fits a node."""
+"""Whether a bundle fits a node."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Iterator
 
-from fxstack import _lock, _stack, _toolchain
+from fxstack import _lock, _toolchain
 from fxstack._artifacts import Artifact
-from fxstack._bundle import create as creation
-from fxstack._bundle import report
-from fxstack._bundle.request import Request
 from fxstack._checks.model import Finding, Needs, error
 from fxstack._deploy import spack, training
 from fxstack._deploy.context import Context
-from fxstack._download import Downloader
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._index import Index
 from fxstack._node.bundle import rpm_misfit
-
-_OWN = ("only", "built", "data_folders", "rpm_repositories", "rpm_keys", "rpm_names", "os_release")
-_SHARED = ("provider", "data_source", "spack_site", "spack_variants", "spack_archives")
-
-
-def create(context: Context) -> Json:
-    settings, downloader = context.settings, Downloader(context.proxy)
-    request = Request(
-        stack=_stack.find(settings["stack"]),
-        arch=settings["bundle_arch"],
-        cache=context.cache,
-        downloader=downloader,
-        index=Index(downloader, settings["index_url"]),
-        say=context.say,
-        dry_run=context.check,
-        datasets=[dataset.name for dataset in training.wanted_datasets(settings)],
-        spack_python=settings["bundle_spack_python"],
-        **{name: settings[f"bundle_{name}"] for name in _OWN},
-        **{name: settings[name] for name in _SHARED},
-    )
-    since = Path(settings["bundle_since"]).expanduser() if settings["bundle_since"] else None
-    result = creation.bundle(request, context.bundle_path, since, settings["bundle_signing_key"])
-    changed = not Path(result["file"]).exists() if context.check else result["changed"]
-    return {"changed": changed, "report": report.of_creation(result)}
 
 
 def require_fit(context: Context, facts: Json) -> None:

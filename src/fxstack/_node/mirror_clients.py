@@ -1,5 +1,6 @@
 """Pointing dnf, pip and Spack at a mirror, through files of our own."""
 
+import http.client
 import json
 import urllib.request
 from pathlib import Path
@@ -38,7 +39,7 @@ def problem(_: Prefix, root: str, identity: str) -> str:
     try:
         with direct.open(f"{root}/{bundle_tree.ID}", timeout=20) as answer:
             return "" if answer.read(100) == identity.encode() else "it holds another bundle"
-    except OSError as error:
+    except (OSError, http.client.HTTPException) as error:
         return str(error)
 
 
