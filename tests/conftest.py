@@ -19,7 +19,7 @@ from fxstack._artifacts import Store  # noqa: E402
 from fxstack._node.prefix import Prefix  # noqa: E402
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="module", autouse=True)  # not "session": the Spack tests that follow need the index
 def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     """Keeps tests from the user's settings, the system's services and the network."""
     folder = tmp_path_factory.mktemp("isolation")

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from spack_repo.fxstack.build_systems import fetching
 from spack_repo.fxstack.build_systems.stack import StackPackage
 
+import spack
 import spack.environment
 import spack.repo
 from spack.fetch_strategy import BundleFetchStrategy, GitFetchStrategy
