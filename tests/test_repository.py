@@ -162,6 +162,13 @@ def test_the_fx700_inventory_parses_and_its_settings_are_valid(ansible: Json) ->
         assert all(set(_hosts.parse(named)) <= set(hosts) for named in valid["train_hosts"])
 
 
+def test_the_airgap_inventory_has_a_bundle_everywhere_and_one_mirror(ansible: Json) -> None:
+    listed = json.loads(output(tool("ansible-inventory"), "-i", "inventories/airgap", "--list", **ansible))
+    hosts = [settings.resolve(SPECS, v, v.__getitem__) for v in listed["_meta"]["hostvars"].values()]
+    assert all(host["bundle"] for host in hosts)
+    assert sorted(host["mirror"] for host in hosts) == ["nginx", *["none"] * 8]
+
+
 def survey(tmp_path: Path, ansible: Json, **variables: str) -> tuple[int, str]:
     play = {
         "hosts": "all",
