@@ -63,3 +63,9 @@ def fortran_beside(stack: Stack, cxx_packages: list[str]) -> list[str]:
     if not stack.spack or "scipy" not in stack.spack.packages:
         return []
     return [name.replace("g++", "gfortran").replace("c++", "gfortran") for name in cxx_packages]
+
+
+def every_compiler(stack: Stack, family: str) -> list[str]:
+    """All that `compilers` and `fortran_beside` could name."""
+    cxx = ["g++"] if family == "debian" else ["gcc-c++", *map(TOOLSET.format, TOOLSETS)]
+    return [*cxx, *fortran_beside(stack, cxx)]

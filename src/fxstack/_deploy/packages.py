@@ -16,6 +16,7 @@ from fxstack._os_packages import (
     TOOLSET,
     TOOLSETS,
     compilers,
+    every_compiler,
     fortran_beside,
     python_packages,
 )
@@ -96,12 +97,10 @@ def _absent(context: Context, names: list[str]) -> list[str]:
 
 def candidates(context: Context) -> dict[str, list[str]]:
     """For each family, all that `wanted` could name, for a probe to ask about before facts are known."""
-    cxx = {"el": ["gcc-c++", *map(TOOLSET.format, TOOLSETS)], "debian": ["g++"]}
     return {
         family: [
             *(name for group in groups.values() for name in group),
-            *cxx[family],
-            *fortran_beside(context.stack, cxx[family]),
+            *every_compiler(context.stack, family),
             *python_packages(family, context.stack.python),
         ]
         for family, groups in NAMES.items()

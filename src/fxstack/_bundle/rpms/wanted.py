@@ -8,9 +8,8 @@ from fxstack._bundle.request import Request
 from fxstack._os_packages import (
     NAMES,
     PYTHON_RPMS,
-    TOOLSET,
-    TOOLSETS,
     compilers,
+    every_compiler,
     fortran_beside,
     python_packages,
 )
@@ -41,11 +40,9 @@ def optional(exists: Callable[[str], bool]) -> list[str]:
 
 def known(request: Request) -> set[str]:
     """Every name that a node may be asked about."""
-    cxx = ["gcc-c++", *map(TOOLSET.format, TOOLSETS)]
     return {
         *(name for group in NAMES["el"].values() for name in group),
-        *cxx,
-        *fortran_beside(request.stack, cxx),
+        *every_compiler(request.stack, "el"),
         *PYTHON_RPMS.values(),
         *python_packages("el", request.stack.python),
         *_FOR_MIRROR,
