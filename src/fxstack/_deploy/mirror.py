@@ -111,10 +111,11 @@ def supply_rpms(context: Context) -> str:
     """The URL of a folder with rpms/ in it: the mirror's, or else a copy in the node's prefix."""
     if context.recall("probe").get("mirror"):  # its web server may be what is to be installed
         return Path(address(context)["folder"], _name(context)).as_uri()
-    root, bundle = _reachable_root(context), context.bundle
-    if root or not bundle:
+    root = _reachable_root(context)
+    if root:
         return root
-    if context.is_writer():
+    bundle = context.bundle if context.is_writer() else None  # opening it reads every header
+    if bundle:
         files = {
             path: Artifact(os.path.basename(path), bundle.files[path].sha256) for path in bundle.under("rpms")
         }
