@@ -11,7 +11,8 @@ from fxstack._commands.arguments import Commands, add_json, fraction, positive
 from fxstack._errors import BadInputError, FxstackError, suggest
 from fxstack._files import Json
 from fxstack._samples import NAMES, parameters
-from fxstack._samples.catalog import CHECKS, SAMPLES, Sample
+from fxstack._samples.catalog import CHECKS, SAMPLES
+from fxstack._samples.sample import Sample
 
 
 def add_to(commands: Commands) -> None:

@@ -11,6 +11,7 @@ from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log
 from fxstack._node.venv import Installer
 
+SAMPLE_CODE = "share/samples"  # off the path: see _samples/garden.py
 _LAUNCHER = """#!/bin/sh
 exec {python} -I -m fxstack "$@"
 """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from fxstack._files import Json
 from fxstack._samples import launcher
-from fxstack._samples.catalog import Sample
 from fxstack._samples.output import Output
+from fxstack._samples.sample import Sample
 
 
 class Input(NamedTuple):
@@ -38,7 +38,7 @@ def prepare(sample: Sample, values: Json, deployed: Path, dry_run: bool = False)
     # A dry run may come before the launcher has written TF_CONFIG.
     by_tf_config = sample.uses_tf_config and ("TF_CONFIG" in os.environ or not dry_run)
     rank, ranks = (launcher.by_tf_config if by_tf_config else launcher.by_horovod)(os.environ)
-    data = _module(sample.reader).load(values, deployed, ranks)
+    data = _module(sample.upstream if runs_upstream(sample) else sample.reader).load(values, deployed, ranks)
     output = None
     if values["output"] and rank == 0:
         fixed = {parameter.name: values[parameter.name] for parameter in sample.parameters if parameter.fixed}
@@ -48,7 +48,12 @@ def prepare(sample: Sample, values: Json, deployed: Path, dry_run: bool = False)
 
 
 def train(job: Job) -> Json:
-    return dict(_module(job.sample.module).run(job))
+    return dict(_module(job.sample.upstream if runs_upstream(job.sample) else job.sample.module).run(job))
+
+
+def runs_upstream(sample: Sample) -> bool:
+    """Whether this is the vendor's TensorFlow, told without importing it: only that has the Estimator."""
+    return bool(sample.upstream and importlib.util.find_spec("tensorflow_estimator"))
 
 
 def _module(name: str) -> Any:

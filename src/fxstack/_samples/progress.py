@@ -6,7 +6,7 @@ import json
 import statistics
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from typing import Callable, Dict
 
 from fxstack._files import Json
@@ -24,6 +24,8 @@ class Meter:
 
     def __init__(self, examples_per_step: int, steps_per_epoch: int, warmup: int, history: Json) -> None:
         self._examples, self._warmup, self._epoch = examples_per_step, warmup, steps_per_epoch
+        self._totals: Counter[str] = Counter()
+        self._fastest: Metrics = {}
         self._first: list[Metrics] = history.get("first", [])
         self._last = deque(history.get("last", []), max(steps_per_epoch, _LOSS_STEPS))
         self._steps, self._seconds = 0, 0.0
@@ -33,11 +35,14 @@ class Meter:
     def history(self) -> Json:
         return {"first": self._first, "last": list(self._last)}
 
-    def add(self, seconds: float, metrics: Metrics) -> None:
+    def add(self, seconds: float, metrics: Metrics, counts: Metrics | None = None) -> None:
         self._steps += 1
         if self._steps > self._warmup:  # the first steps trace the graph and choose kernels
             self._timed.append(seconds)
             self._seconds += seconds
+            self._totals.update({"examples": self._examples, **(counts or {})})
+            for name, count in (counts or {}).items():
+                self._fastest[name] = max(self._fastest.get(name, 0), count / seconds)
         if len(self._first) < _LOSS_STEPS:
             self._first.append(metrics)
         self._last.append(metrics)
@@ -48,7 +53,7 @@ class Meter:
 
     @property
     def examples_per_second(self) -> float | None:
-        return self._examples * len(self._timed) / self._seconds if self._timed else None
+        return self._totals["examples"] / self._seconds if self._timed else None
 
     def figures(self) -> Json:
         return {
@@ -58,6 +63,8 @@ class Meter:
             "timed_steps": len(self._timed),
             "seconds_per_step": statistics.median(self._timed) if self._timed else None,
             "examples_per_second": self.examples_per_second,
+            **{f"{name}_per_second": total / self._seconds for name, total in self._totals.items()},
+            **{f"max_{name}_per_second": rate for name, rate in self._fastest.items()},
         }
 
 
@@ -99,7 +106,8 @@ def report(result: Json) -> str:
 
     runs = result["runs"]
     lines = [f"{key}: {result[key]}" for key in ("sample", "release", "ranks", "hosts", "backend")]
-    names = [name for name in next(iter(runs.values())) if name not in ("weights_sha256", "model")]
-    rows = [["", *runs], *([name, *(cell(run[name]) for run in runs.values())] for name in names)]
-    lines += [row[0].ljust(20) + "".join(text.rjust(13) for text in row[1:]) for row in rows]
-    return "\n".join(lines + [f"model: {run['model']}" for run in runs.values() if run["model"]])
+    names = {name: None for run in runs.values() for name in run if name not in ("weights_sha256", "model")}
+    rows = [["", *runs], *([name, *(cell(run.get(name)) for run in runs.values())] for name in names)]
+    width = max(20, *map(len, names))
+    lines += [row[0].ljust(width) + "".join(text.rjust(13) for text in row[1:]) for row in rows]
+    return "\n".join(lines + [f"model: {run['model']}" for run in runs.values() if run.get("model")])

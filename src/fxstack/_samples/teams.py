@@ -30,6 +30,10 @@ class Team(ABC):
     def _sum(self, array: Any) -> Any:
         """The sum of all ranks' float64 arrays."""
 
+    def mean(self, tensor: Any) -> Any:
+        """Over all ranks, inside a tf.function."""
+        raise NotImplementedError
+
     def gather(self, value: object) -> list[Any]:
         """Every rank's short JSON value, in the ranks' order. Each fills its own row of a table."""
         table = np.zeros((self._ranks, 256))
@@ -49,7 +53,30 @@ class Team(ABC):
         return {"hosts": hosts, "backend": self.backend, "tensorflow": tf.__version__, "runs": runs}
 
 
+class Solo(Team):
+    backend = "none"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job, 0, 1)
+
+    def _sum(self, array: Any) -> Any:
+        return array
+
+    def mean(self, tensor: Any) -> Any:
+        return tensor
+
+    def broadcast(self, variables: Sequence[Any]) -> None:
+        pass
+
+
 class HorovodTeam(Team):
+    @classmethod
+    def start(cls, job: Job) -> HorovodTeam:
+        import horovod.tensorflow as hvd
+
+        hvd.init()
+        return cls(job)
+
     def __init__(self, job: Job) -> None:
         import horovod.tensorflow as hvd  # here, so that tf.distribute's workers do without it
 
@@ -59,6 +86,14 @@ class HorovodTeam(Team):
 
     def _sum(self, array: Any) -> Any:
         return self._hvd.allreduce(tf.constant(array), op=self._hvd.Sum).numpy()
+
+    def mean(self, tensor: Any) -> Any:
+        # An embedding's sparse gradient is made dense: gathered, it would grow with the number of ranks.
+        return self._hvd.allreduce(tf.convert_to_tensor(tensor), op=self._hvd.Average)
+
+    def broadcast(self, variables: Sequence[Any]) -> None:
+        for variable in variables:
+            variable.assign(self._hvd.broadcast(tf.convert_to_tensor(variable), root_rank=0))
 
 
 class StrategyTeam(Team):

@@ -62,15 +62,16 @@ class Training:
             if logs:
                 logs.close()
 
-    def record(self, **tensors: Any) -> None:
-        """This step's loss and other metrics, as means over all ranks."""
+    def record(self, counts: Json | None = None, /, **tensors: Any) -> None:
+        """This step's loss and other metrics, as means over all ranks. `counts` are their sums."""
         metrics = {name: float(tensor) for name, tensor in tensors.items()}
-        self._meter.add(time.perf_counter() - self._started, metrics)
+        counted = {name: float(tensor) for name, tensor in (counts or {}).items()}
+        self._meter.add(time.perf_counter() - self._started, metrics, counted)
         if not math.isfinite(metrics["loss"]):
             raise FxstackError(f"The loss is {metrics['loss']} at step {self._step}. Lower --rate.")
 
     def finish(self, predict: Callable[[Any], Any], weights: Sequence[Any], test: Any) -> Json:
-        """The run's figures, on rank 0. `test` has `example`, a batch of inputs, and `score(predict)`."""
+        """The run's figures, on rank 0. `test` has `score(predict)`, and `example`: arrays to predict on."""
         digest = hashlib.sha256(b"".join(variable.numpy().tobytes() for variable in weights)).hexdigest()
         digests = set(self._team.gather(digest))
         if len(digests) > 1:
@@ -122,12 +123,17 @@ class Training:
 def _save_model(folder: Path, predict: Callable[[Any], Any], weights: Sequence[Any], example: Any) -> None:
     module = tf.Module()
     module.weights = list(weights)
-    inputs = tf.TensorSpec((None, *example.shape[1:]), example.dtype, name="inputs")
+
+    def spec(array: Any, name: str = "inputs") -> Any:
+        return tf.TensorSpec((None, *array.shape[1:]), array.dtype, name=name)
+
+    inputs = {key: spec(example[key], key) for key in example} if isinstance(example, dict) else spec(example)
     module.predict = tf.function(lambda batch: predict(batch), input_signature=[inputs], autograph=False)
     try:
         tf.saved_model.save(module, str(folder), signatures=module.predict)
         loaded = tf.saved_model.load(str(folder))
     except tf.errors.OpError as error:
         raise OSError(0, error.message) from None
-    if not np.allclose(loaded.predict(example), predict(example), rtol=1e-3, atol=1e-3):
+    answers = zip(*(tf.nest.flatten(each(example)) for each in (loaded.predict, predict)))
+    if not all(np.allclose(saved, trained, rtol=1e-3, atol=1e-3) for saved, trained in answers):
         raise FxstackError("The saved model answers otherwise than the trained one. Run `fxstack doctor`.")
