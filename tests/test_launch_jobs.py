@@ -19,6 +19,7 @@ from typing import Any, Iterator
 
 import pjm_double
 import pytest
+import yaml
 from support import ARCH, PATIENCE, mode, output, run, script, tool, wait_for, write
 
 from fxstack._deploy import remote
@@ -148,6 +149,32 @@ def test_more_ranks_than_the_cpuset_has_cores_are_refused_before_any_starts(user
     shared = user.options(FXSTACK_OVERSUBSCRIBE="1", FXSTACK_LOG_DIR="")  # as a deployment asks
     assert output(*command, "echo", "ran", **shared) == "ran\nran"
     assert os.listdir(user.temporary) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["resnet"], "resnet is not a sample"),
+        (["mnist-allreduce", "--batch=x"], "--batch must be a whole number"),
+        (["fashion-mnist", "--data=/nowhere"], "/nowhere"),
+    ],
+)
+def test_a_samples_bad_input_is_refused_before_any_rank_starts(
+    user: User, words: list[str], cause: str
+) -> None:
+    packages = next(user.release.glob("lib/*/site-packages"))
+    shutil.copytree(Path(yaml.__file__).parent, packages / "yaml", dirs_exist_ok=True)
+    done = user.run(*TWO, "--retries=2", "--", "fxstack", "sample", *words)
+    assert (done.returncode, done.stderr.count(cause), f"On {HOST}: " in done.stderr) == (2, 1, True)
+    assert not list(user.logs.glob("*/rank-*.log"))
+
+
+@pytest.mark.parametrize(
+    "words", [["resnet"], ["mnist-allreduce", "--bach=1"], ["mnist-allreduce", "--rate=0"]]
+)
+def test_a_samples_bad_options_never_reach_the_queue(user: User, pjm: Path, words: list[str]) -> None:
+    done = user.run(*SUBMIT, "--", "fxstack", "sample", *words)
+    assert (done.returncode, jobs(pjm)) == (2, [])
 
 
 def test_output_is_live_and_input_reaches_rank_0(user: User) -> None:

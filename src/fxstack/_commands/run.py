@@ -122,8 +122,10 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
 
 def _submit(options: argparse.Namespace, request: Request) -> int:
     from fxstack import _release
-    from fxstack._launch import logs, submit
+    from fxstack._commands import sample
+    from fxstack._launch import logs, precheck, submit
 
+    sample.check_options(precheck.sample_words(request.command))  # not after hours in a queue
     if options.hosts is not None:
         raise BadInputError("With --submit, the scheduler picks the hosts. Give --nodes.")
     if options.srun and options.submit != "slurm":

@@ -35,11 +35,22 @@ def add_to(commands: Commands) -> None:
     sample.set_defaults(handler=_sample)
 
 
+def check_options(words: list[str]) -> None:
+    """What can be told of `fxstack sample WORD...` away from the nodes and their files."""
+    if words and not words[0].startswith("-"):
+        _require_known(words[0])
+        if words[0] in SAMPLES:
+            sample = SAMPLES[words[0]]
+            parameters.resolve(sample.parameters, vars(_parse(_parser_of(sample), words[1:])), None)
+
+
+def _require_known(name: str) -> None:
+    if name not in NAMES:
+        raise BadInputError(f"{name} is not a sample. {suggest(name, NAMES)} There are {', '.join(NAMES)}.")
+
+
 def _sample(early: argparse.Namespace) -> int:
-    if early.name not in NAMES:
-        raise BadInputError(
-            f"{early.name} is not a sample. {suggest(early.name, NAMES)} There are {', '.join(NAMES)}."
-        )
+    _require_known(early.name)
     given = {"--steps": early.steps, "--data": early.data, "--min-accuracy": early.min_accuracy}
     words = [f"{flag}={text}" for flag, text in given.items() if text is not None]
     words += ["--json"] * early.json + early.rest
@@ -69,9 +80,12 @@ def _check(name: str, words: list[str]) -> int:
     parser.add_argument("--steps", type=positive, default=800, metavar="N", help="default: 800")
     parser.add_argument("--data", type=Path, metavar="DIR", help="default: the deployed data set")
     parser.add_argument("--min-accuracy", type=fraction, default=0.0, metavar="X", help="fail below it")
+    parser.add_argument("--dry-run", action="store_true", help="check the input and stop")
     options = _parse(parser, words)
     release = _release.required()
     arrays = {} if name == "allreduce" else idx.read_all(options.data or release.prefix.data / name, name)
+    if options.dry_run:
+        return 0
     from fxstack._samples import allreduce, fashion_mnist, ranks
 
     result = {"sample": name, "release": release.path.name, **ranks.start()}

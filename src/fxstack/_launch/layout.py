@@ -20,6 +20,8 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi_root: str) ->
             raise BadInputError(
                 f"{request.command[0]} is missing on {hello['host']}. It needs the same path on all nodes."
             )
+        if hello.get("refusal"):
+            raise BadInputError(f"On {hello['host']}: {hello['refusal']}")
     nodes = _groups(range(len(hellos)), lambda rank: repr((hellos[rank]["host"], hellos[rank]["interfaces"])))
     lone = network.unrouted([hellos[ranks[0]]["interfaces"] for ranks in nodes])
     workers = _workers(hellos) if request.tf_config else []

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from fxstack import _proxy
 from fxstack._files import Json
-from fxstack._launch import channel, network, processes, topology
+from fxstack._launch import channel, network, precheck, processes, topology
 from fxstack._launch.channel import Channel
 from fxstack._launch.command import RANK_VARIABLES
 
@@ -53,8 +53,8 @@ def main(command: list[str]) -> int:
         rank, size = next((pair for pair in RANK_VARIABLES.items() if pair[0] in environment), ("", ""))
         hello = {"key": key, "rank": environment.get(rank, ""), "size": environment.get(size, "")}
         facts = {"topology": topology.read(os.sched_getaffinity(0)), "interfaces": own}
-        runnable = os.access(command[0], os.X_OK)
-        link.say({**hello, **facts, "host": node, "port": reserved.getsockname()[1], "runnable": runnable})
+        fit = {"runnable": os.access(command[0], os.X_OK), "refusal": precheck.refusal(command, environment)}
+        link.say({**hello, **facts, **fit, "host": node, "port": reserved.getsockname()[1]})
         orders = _messages(link)
         if not orders or "stop" in orders[-1]:
             return 1
