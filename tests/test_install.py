@@ -73,6 +73,10 @@ class Installer:
                 for name, file in wheels.items()
             ],
         }
+        if whole:
+            file = wheel(self.folder, "models", version)
+            record = stock(prefix.store, file.name, file.read_bytes()).record()
+            manifest["sample_packages"] = [{"name": "models", "version": version, **record}]
         sources = remote.release_sources() if whole else remote.sources("__init__.py", "_startup.py")
         return {"manifest": manifest, "uv": self.uv_artifact.record(), "sources": sources}
 
@@ -106,6 +110,7 @@ def test_a_release_holds_only_its_locked_packages(installed: Prefix) -> None:
     )
     assert python(installed.current.resolve(), code, cwd="/") == "['pyyaml', 'tiny'] 1"
     assert not list(installed.current.glob("lib/*/site-packages/fxstack/_deploy"))
+    assert list(installed.current.glob("share/samples/**/__pycache__/*.pyc"))  # but not on the path
     assert leftovers(installed) == []
 
 

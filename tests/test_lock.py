@@ -169,6 +169,7 @@ def tiny(stack_folder: Path, server: Server, tmp_path: Path, monkeypatch: pytest
     server.publish(
         wheel(files, "app", requires=("native", 'arm-only; platform_machine == "aarch64"')),
         wheel(files, "arm-only"),
+        wheel(files, "models", requires=("on-no-index",)),
         wheel(files, "builder", requires=("native",)),
         wheel(files, "intel", tag="cp311-cp311-manylinux_2_17_x86_64"),
         write(files / "horovod-0.28.1.tar.gz", "source"),
@@ -182,7 +183,7 @@ def tiny(stack_folder: Path, server: Server, tmp_path: Path, monkeypatch: pytest
             wheel(files, "native", "2.0", f"cp311-cp311-manylinux_2_34_{arch}"),
         )
     document = yaml.safe_load((stack_folder / "stack.yml").read_text())
-    document.update(packages=["app"], build_packages=["builder"])
+    document.update(packages=["app"], build_packages=["builder"], sample_packages=[])
     (stack_folder / "stack.yml").write_text(yaml.safe_dump(document))
     # Asking pip takes seconds each time; test_download.py covers it.
     monkeypatch.setattr(Index, "_ask_pip", lambda _: f"{server.url_as('me:hunter2')}/simple")
@@ -211,6 +212,19 @@ def test_locking_resolves_for_each_target_and_is_repeatable(
     assert cli.main(["lock", str(tiny)]) == 0
     assert tree(tiny) == before
     assert re.findall(r"written|unchanged", capsys.readouterr().out) == ["written"] * 2 + ["unchanged"] * 2
+
+
+def test_sample_packages_are_pure_and_come_without_their_requirements(
+    tiny: Path, capsys: pytest.CaptureFixture[str]
+) -> None:
+    edit(tiny / "stack.yml", "sample_packages: []", "sample_packages: [Models==1.0]")
+    assert cli.main(["lock", str(tiny)]) == 0
+    assert [package.file for package in read(tiny).used_for("sample")] == ["models-1.0-py3-none-any.whl"]
+    edit(tiny / "stack.yml", "Models==1.0", "intel==1.0")
+    with pytest.raises(FxstackError, match="was not made from this stack"):
+        read(tiny)
+    assert cli.main(["lock", str(tiny)]) == 1
+    assert "intel 1.0 has no pure wheel" in capsys.readouterr().err
 
 
 def test_no_lock_is_written_unless_every_target_resolves(

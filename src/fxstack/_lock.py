@@ -16,7 +16,7 @@ _FIELDS = {
     "version": r"[\w.!+]+",
     "file": r"\w[\w.!+-]*",
     "sha256": r"[0-9a-f]{64}",
-    "use": r"run|build|source",
+    "use": r"run|build|source|sample",
 }
 
 
@@ -26,7 +26,8 @@ class Package:
     version: str
     file: str
     sha256: str
-    use: str  # run: in the release; build: only to make it; source: compiled into a wheel
+    # run: in the release; build: only to make it; source: compiled into a wheel; sample: in share/samples
+    use: str
 
     @property
     def artifact(self) -> Artifact:
@@ -59,6 +60,7 @@ def _inputs(stack: Stack, provider: str) -> str:
     # Optional keys count only where they are used, so that locks from before them stay current.
     inputs += [sorted(stack.overrides)] if stack.overrides else []
     inputs += [stack.spack.packages, stack.spack.from_git] if stack.spack else []
+    inputs += [stack.sample_packages] if stack.sample_packages and source is stack else []
     return fingerprint(inputs)
 
 

@@ -33,8 +33,9 @@ else:
 def resolve(stack: Stack) -> dict[tuple[str, str], Lock]:
     """The locks, by architecture and provider."""
     index = Index(Downloader())
+    samples = [_sample(stack, index, *pin) for pin in stack.sample_packages.items()]
     locks = {
-        (arch, "wheel"): Lock([*wheels(stack, arch, index), _horovod(stack, index)])
+        (arch, "wheel"): Lock([*wheels(stack, arch, index), *samples, _horovod(stack, index)])
         for arch in stack.platforms
     }
     if stack.spack:
@@ -82,6 +83,14 @@ def _for_spack(
         if entry["name"] not in published:
             packages.append(_resolved_wheel(entry, loadable, "build"))
     return Lock([*sorted(packages, key=lambda package: package.name), _horovod(stack, index)])
+
+
+def _sample(stack: Stack, index: Index, name: str, version: str) -> Package:
+    loadable = loadable_tags(stack.python, stack.glibc, stack.platforms[0])
+    wheel = _best_wheel(_published(index, name, version), [tag for tag in loadable if tag.platform == "any"])
+    if not wheel:
+        raise FxstackError(f"{name} {version} has no pure wheel. Move it from sample_packages to packages.")
+    return Package(name, version, wheel.file, wheel.sha256, "sample")
 
 
 def _horovod(stack: Stack, index: Index) -> Package:

@@ -58,6 +58,7 @@ class Stack:
     environment: dict[str, str]
     overrides: list[str]
     spack: SpackPackages | None
+    sample_packages: dict[str, str]  # a version by name
 
     @property
     def name(self) -> str:
@@ -101,7 +102,7 @@ def _load(folder: Path) -> Stack:
         version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
     top = document.mapping(
         ["format", "platforms", "glibc", "gcc_minimum", "python", "packages", "build_packages", "horovod"],
-        ["description", "environment", "overrides", "spack"],
+        ["description", "environment", "overrides", "spack", "sample_packages"],
     )
     python = top["python"].mapping(["version", "source"])
     minor = python["version"].text(*_MINOR)
@@ -125,7 +126,13 @@ def _load(folder: Path) -> Stack:
         environment=_environment(top["environment"]),
         overrides=[item.text(*_REQUIREMENT) for item in top["overrides"].items()],
         spack=_spack(top["spack"]) if top["spack"].entries() else None,
+        sample_packages=dict(map(_pin, top["sample_packages"].items())),
     )
+
+
+def _pin(item: _yaml.Field) -> tuple[str, str]:
+    name, version = item.text(*_PIN).split("==")
+    return re.sub(r"[-_.]+", "-", name).lower(), version
 
 
 def _spack(field: _yaml.Field) -> SpackPackages:
@@ -133,8 +140,7 @@ def _spack(field: _yaml.Field) -> SpackPackages:
     pins: dict[str, dict[str, str]] = {"packages": {}, "from_git": {}}
     for key, found in pins.items():
         for item in section[key].items():
-            name, version = item.text(*_PIN).split("==")
-            name = re.sub(r"[-_.]+", "-", name).lower()
+            name, version = _pin(item)
             if name == "horovod":
                 item.refuse("names Horovod, whose version is horovod.version. Take it out.")
             if any(name in earlier for earlier in pins.values()):

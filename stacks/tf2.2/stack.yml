@@ -1,5 +1,5 @@
 ---
-# After a change to platforms, python.version, packages, overrides, horovod.version or spack: fxstack lock tf2.2
+# After a change to platforms, python.version, a list of packages, horovod.version or spack: fxstack lock tf2.2
 format: 1
 description: The stack of Fujitsu's TensorFlow 2.2.0 build manual
 platforms: [x86_64]  # for the wheel provider: TensorFlow 2.2 has no aarch64 wheel
@@ -37,6 +37,10 @@ packages:
 
 overrides:
   - pyyaml==5.4.*  # OpenNMT-tf asks for 5.3, which has no wheel
+
+# For the wheel provider. It has BERT; only Spack's checkouts have ResNet and Mask R-CNN.
+sample_packages:
+  - tf-models-official==2.2.2
 
 build_packages:
   - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod

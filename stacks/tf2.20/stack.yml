@@ -1,5 +1,5 @@
 ---
-# After a change to platforms, python.version, packages or horovod.version: fxstack lock tf2.20
+# After a change to platforms, python.version, packages, sample_packages or horovod.version: fxstack lock tf2.20
 format: 1
 description: TensorFlow 2.20 with Keras 2 and Horovod
 platforms: [x86_64, aarch64]
@@ -22,6 +22,12 @@ packages:
   - packaging
   - psutil
   - pyyaml
+
+# The large samples' model code: pure wheels, without their requirements, kept off users' path.
+sample_packages:
+  - tf-models-official==2.20.0
+  - gin-config==0.5.0
+  - immutabledict==4.3.1
 
 build_packages:
   - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod

@@ -31,7 +31,7 @@ class StackPythonPackage(StackPackage, Package, PythonExtension):
     def staged(self, pattern: str = "*") -> List[Path]:
         return sorted(Path(self.stage.source_path, LOCKED).glob(pattern))
 
-    def pip_install(self, *targets: object) -> None:
+    def pip_install(self, *targets: object, where: str = "") -> None:
         wheels = self.staged("pip-*.whl")
         pip = [f"{wheels[0]}/pip"] if wheels else ["-m", "pip"]
         options = [*_ALONE, "--no-cache-dir", "--no-warn-script-location", "--verbose"]
@@ -39,7 +39,7 @@ class StackPythonPackage(StackPackage, Package, PythonExtension):
             self.interpreter(
                 *pip,
                 *("--isolated", "--disable-pip-version-check", "install", *options),
-                f"--prefix={self.prefix}",
+                where or f"--prefix={self.prefix}",
                 *map(str, targets),
                 extra_env={"PIP_CONFIG_FILE": "/dev/null", "PYTHONNOUSERSITE": "1"},
             )

@@ -60,7 +60,8 @@ def install(context: Context) -> Json:
     lock = _lock.read(stack, context.facts["arch"])
     horovod = _entry(lock.named("horovod"), transfer.built(context, platform["horovod_key"]))
     packages, uv = [*map(_entry, lock.used_for("run")), horovod], _entry(lock.named("uv"))
-    transfer.ship(context, [Artifact.of(entry) for entry in (*packages, uv)])
+    samples = list(map(_entry, lock.used_for("sample")))
+    transfer.ship(context, [Artifact.of(entry) for entry in (*packages, *samples, uv)])
     manifest = {
         "name": platform["release"],
         "stack": stack.name,
@@ -71,6 +72,7 @@ def install(context: Context) -> Json:
         "environment": stack.environment,
         "needs": stack.requirements(),
         "packages": packages,
+        "sample_packages": samples,
     }
     return {
         "changed": context.call("install.release", manifest=manifest, uv=uv, sources=remote.release_sources())

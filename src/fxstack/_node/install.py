@@ -23,6 +23,8 @@ def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -
             installer = Installer(prefix.store, uv, scratch, log)
             # Users cannot write here, so bytecode that is not made now would be compiled at every import.
             installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
+            if manifest.get("sample_packages"):
+                installer.fill_folder(path / SAMPLE_CODE, path, manifest["sample_packages"])
             complete(path, manifest, sources, log)
 
     return once(prefix, manifest["name"], fill)

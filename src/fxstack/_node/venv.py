@@ -31,15 +31,24 @@ class Installer:
         )
 
     def make_venv(self, path: Path, python: str, packages: List[Json], *options: str) -> None:
+        self.uv("venv", "--no-project", "--python", python, path)
+        self._install(path, packages, *options)
+        delete(path / ".lock")  # uv leaves it writable by all
+
+    def fill_folder(self, folder: Path, venv: Path, packages: List[Json]) -> None:
+        """For the venv's Python, but not on its path."""
+        self._install(venv, packages, "--target", folder, "--compile-bytecode")
+        delete(folder / ".lock")
+
+    def _install(self, venv: Path, packages: List[Json], *options: object) -> None:
         wheels = self._scratch / "wheels"
+        delete(wheels)
         wheels.mkdir()
         for artifact in map(Artifact.of, packages):
             (wheels / artifact.file).symlink_to(self._store.path(artifact))
         lines = ["{name}=={version} --hash=sha256:{sha256}\n".format(**package) for package in packages]
         (self._scratch / "locked.txt").write_text("".join(lines), encoding="utf-8")
-        self.uv("venv", "--no-project", "--python", python, path)
         # Relative names: uv splits these two options' values at spaces.
         source = ["--no-index", "--find-links=wheels", "--requirements=locked.txt"]
-        target = ["--python", path / "bin" / "python", "--link-mode=hardlink"]
+        target = ["--python", venv / "bin" / "python", "--link-mode=hardlink"]
         self.uv("pip", "install", "--require-hashes", "--no-deps", *source, *target, *options)
-        delete(path / ".lock")  # uv leaves it writable by all

@@ -13,7 +13,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from fxstack import _release
 from fxstack._errors import BadInputError, FxstackError
@@ -58,15 +58,16 @@ class _Placeholder(ModuleType):
     def __mro_entries__(self, _: object) -> tuple[type, ...]:
         return ()  # as a base class
 
-    def __call__(self, *_: object, **__: object) -> NoReturn:
-        raise FxstackError(f"The Model Garden called {self.__name__}, which the release lacks.")
+    def __call__(self, *_: object, **__: object) -> None:
+        if self.__name__ != "matplotlib.use":  # called on import
+            raise FxstackError(f"The Model Garden called {self.__name__}, which the release lacks.")
 
 
 class _Placeholders(MetaPathFinder, Loader):
     def __init__(self, names: set[str]) -> None:
         self._names = names
 
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name.partition(".")[0] in self._names else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

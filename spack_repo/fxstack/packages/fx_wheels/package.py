@@ -10,15 +10,21 @@ def _runs(entry: Any) -> bool:
 
 
 class FxWheels(StackPythonPackage):
-    """The wheels that a stack's lock lists for run time, all but TensorFlow's."""
+    """The wheels that a stack's lock lists for run time and the samples, all but TensorFlow's."""
 
     homepage = "https://packaging.python.org/en/latest/specifications/binary-distribution-format"
 
     local_version({stack.name: "1" for stack in stacks.every()})
-    locked_files(lambda entry: _runs(entry) or entry["name"] == "pip")
+    locked_files(lambda entry: _runs(entry) or entry["use"] == "sample" or entry["name"] == "pip")
 
     import_modules = ("absl", "google.protobuf", "six")
 
     def install(self, spec: Any, prefix: Any) -> None:
-        wanted = [entry["file"] for entry in self.stack.locked(self.family) if _runs(entry)]
-        self.pip_install(*(wheel for wheel in self.staged() if wheel.name in wanted))
+        locked, staged = (
+            self.stack.locked(self.family),
+            {wheel.name: wheel for wheel in self.staged()},
+        )
+        self.pip_install(*(staged[entry["file"]] for entry in locked if _runs(entry)))
+        samples = [staged[entry["file"]] for entry in locked if entry["use"] == "sample"]
+        if samples:
+            self.pip_install(*samples, where=f"--target={prefix}/share/samples")
