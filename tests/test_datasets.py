@@ -6,6 +6,7 @@ import dataclasses
 import gzip
 import re
 import struct
+import tarfile
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -29,7 +30,20 @@ FILES = {"images": b"pixels" * 500, "labels": b"classes"}
 @pytest.fixture
 def dataset(server: Server, tmp_path: Path) -> Dataset:
     files = [artifact_of(name, content) for name, content in FILES.items()]
-    return Dataset("toy", files, "dataset-toy", str(tmp_path / "packaged").lstrip("/"), server.url)
+    packaged = str(tmp_path / "packaged").lstrip("/")
+    return Dataset("toy", files, "dataset-toy", packaged, server.url + "/{file}.gz")
+
+
+@pytest.fixture
+def archived(dataset: Dataset, server: Server, tmp_path: Path) -> Dataset:
+    """Its tar file is in tmp_path/pool, where a mirror would have it."""
+    for name, content in {**FILES, "README": b"other"}.items():
+        write(tmp_path / "toy-1" / name, content)
+    path = write(tmp_path / "pool/toy_1.orig.tar.gz", b"")
+    with tarfile.open(path, "w:gz") as tar:
+        tar.add(tmp_path / "toy-1", "toy-1")
+    archive, publisher = artifact_of(path.name, path.read_bytes()), server.url + "/toy-1.tar.gz"
+    return dataclasses.replace(dataset, package_folder="toy-1", archive=archive, publisher=publisher)
 
 
 def stored(dataset: Dataset, store: Store) -> dict[str, bytes]:
@@ -46,7 +60,7 @@ def test_the_role_and_the_samples_offer_the_declared_data_sets() -> None:
     variable = SPECS["fxstack_datasets"]
     assert (variable["choices"], variable["default"]) == (list(_datasets.declared()), list(_datasets.DEFAULT))
     (parameter,) = [each for each in SAMPLES["mnist-allreduce"].parameters if each.name == "dataset"]
-    assert parameter.kind.metavar.split("|") == variable["choices"]
+    assert parameter.kind.metavar.split("|") == [name for name in variable["choices"] if "mnist" in name]
 
 
 @pytest.mark.parametrize(
@@ -141,6 +155,36 @@ def test_the_publisher_supplies_only_what_is_still_missing(
     _datasets.gather(dataset, store, Downloader(), str(tmp_path / "data"))
     assert stored(dataset, store) == FILES
     assert [path for path, _ in server.requests] == ["/images.gz"]
+
+
+def test_a_publisher_may_serve_plain_files(dataset: Dataset, store: Store, server: Server) -> None:
+    server.routes.update({f"/v1/{name}": content for name, content in FILES.items()})
+    plain = dataclasses.replace(dataset, debian_package="", publisher=server.url + "/v1/{file}")
+    _datasets.gather(plain, store, Downloader())
+    assert stored(dataset, store) == FILES
+
+
+def test_an_archive_is_taken_from_beside_its_package(
+    archived: Dataset, store: Store, server: Server, programs: Path, tmp_path: Path
+) -> None:
+    tool("dpkg-deb")
+    script(
+        programs / "apt-get", f"echo \"'copy:{tmp_path}/pool/toy_1-6_all.deb' toy_1-6_all.deb 9 MD5Sum:0\""
+    )
+    _datasets.gather(archived, store, Downloader())
+    assert (stored(archived, store), server.requests) == (FILES, [])
+
+
+def test_without_the_package_the_publisher_gives_the_archive_and_no_other(
+    archived: Dataset, store: Store, server: Server, programs: Path, tmp_path: Path
+) -> None:
+    script(programs / "apt-get", "exit 100")
+    server.routes["/toy-1.tar.gz"] = b"a newer release"
+    with pytest.raises(FxstackError, match=r"(?s)Refused toy_1.*Put images, labels .* from http.*toy-1.tar"):
+        _datasets.gather(archived, store, Downloader())
+    server.routes["/toy-1.tar.gz"] = (tmp_path / "pool/toy_1.orig.tar.gz").read_bytes()
+    _datasets.gather(archived, store, Downloader())
+    assert stored(archived, store) == FILES
 
 
 def test_with_no_source_each_is_accounted_for(dataset: Dataset, store: Store, tmp_path: Path) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import subprocess
+import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable, Iterator
 
 from fxstack import _yaml
 from fxstack._artifacts import Artifact, Store
@@ -15,6 +18,7 @@ from fxstack._errors import FxstackError
 from fxstack._node.packages import repository_urls
 
 DEFAULT = ("fashion-mnist",)  # what deployment trains on; a site has the others only if it asks
+_APT_HELPER = "/usr/lib/apt/apt-helper"
 
 
 @dataclass(frozen=True)
@@ -23,19 +27,24 @@ class Dataset:
     files: list[Artifact]
     debian_package: str  # empty if there is none
     package_folder: str
-    publisher: str
+    publisher: str  # the address of the archive, or of each {file}
     size: int = 0  # of all its files, in bytes
+    archive: Artifact | None = None  # the tar file in which the files are published, if they are
 
 
 def declared() -> dict[str, Dataset]:
     datasets = {}
     for name, entry in _yaml.load(Path(__file__).with_name("datasets.yml")).entries().items():
-        fields = entry.mapping(["files", "publisher", "size"], ["debian_package", "package_folder"])
-        files = [Artifact(file, sha256.text()) for file, sha256 in fields.pop("files").entries().items()]
-        size = int(fields.pop("size").text())
-        datasets[name] = Dataset(
-            name, files, size=size, **{key: field.text() for key, field in fields.items()}
+        fields = entry.mapping(
+            ["files", "publisher", "size"], ["debian_package", "package_folder", "archive"]
         )
+        files, archives = (
+            [Artifact(file, sha256.text()) for file, sha256 in fields.pop(key).entries().items()]
+            for key in ("files", "archive")
+        )
+        size = int(fields.pop("size").text())
+        texts = {key: field.text() for key, field in fields.items()}
+        datasets[name] = Dataset(name, files, size=size, archive=next(iter(archives), None), **texts)
     return datasets
 
 
@@ -58,9 +67,10 @@ def gather(dataset: Dataset, store: Store, downloader: Downloader, local_folder:
         except FxstackError as error:
             failures.append(str(error))
     names = ", ".join(artifact.file for artifact in dataset.files)
+    origin = f" from {dataset.publisher}" if dataset.archive else ""
     raise FxstackError(
         "\n".join([f"No source has {dataset.name}.", *failures])
-        + f"\nPut {names} (plain or .gz) in a folder on the controller and set fxstack_data_source."
+        + f"\nPut {names} (plain or .gz){origin} in a folder on the controller and set fxstack_data_source."
     )
 
 
@@ -81,25 +91,63 @@ def _take_folder(dataset: Dataset, folder: Path, store: Store, downloader: Downl
 
 
 def _take_package(dataset: Dataset, store: Store, downloader: Downloader) -> None:
-    if _take_folder(dataset, Path("/", dataset.package_folder), store, downloader):
-        return
+    if dataset.archive:
+        with _apt(dataset, downloader) as (folder, run):
+            # A package's source lies beside it on the mirror, and needs no deb-src line there.
+            package = run("apt-get", "download", "--print-uris", dataset.debian_package).partition("' ")[0]
+            source = f"{package[1:].rpartition('/')[0]}/{dataset.archive.file}"
+            run(
+                _APT_HELPER,
+                "download-file",
+                source,
+                str(folder / "source"),
+                f"SHA256:{dataset.archive.sha256}",
+            )
+            _take_archive(dataset, dataset.archive, (folder / "source").as_uri(), store, downloader)
+    elif not _take_folder(dataset, Path("/", dataset.package_folder), store, downloader):
+        with _apt(dataset, downloader) as (folder, run):
+            run("apt-get", "download", dataset.debian_package)
+            run("dpkg-deb", "--extract", str(next(folder.glob("*.deb"))), "unpacked")
+            if not _take_folder(dataset, folder / "unpacked" / dataset.package_folder, store, downloader):
+                raise FxstackError(f"The package {dataset.debian_package} lacks some of the files.")
+
+
+@contextlib.contextmanager
+def _apt(dataset: Dataset, downloader: Downloader) -> Iterator[tuple[Path, Callable[..., str]]]:
+    """An empty folder, and a way to run apt's programs in it. None of those needs root."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise FxstackError(f"The package {dataset.debian_package} needs apt, which the controller lacks.")
     with tempfile.TemporaryDirectory() as folder, downloader.environment(*repository_urls()) as environment:
 
-        def run(*command: str) -> None:
+        def run(*command: str) -> str:
             done = subprocess.run(
                 command, cwd=folder, env=environment, capture_output=True, text=True, check=False
             )
             if done.returncode:
                 raise FxstackError(downloader.proxy.redact(f"{command[0]} failed: {done.stderr.strip()}"))
+            return done.stdout
 
-        run("apt-get", "download", dataset.debian_package)  # neither step needs root
-        run("dpkg-deb", "--extract", str(next(Path(folder).glob("*.deb"))), "unpacked")
-        if not _take_folder(dataset, Path(folder, "unpacked", dataset.package_folder), store, downloader):
-            raise FxstackError(f"The package {dataset.debian_package} lacks some of the files.")
+        yield Path(folder), run
 
 
 def _take_publisher(dataset: Dataset, store: Store, downloader: Downloader) -> None:
+    if dataset.archive:
+        _take_archive(dataset, dataset.archive, dataset.publisher, store, downloader)
+        return
     for artifact in dataset.files:
-        downloader.fetch(artifact, f"{dataset.publisher}/{artifact.file}.gz", store, gunzip=True)
+        url = dataset.publisher.replace("{file}", artifact.file)
+        downloader.fetch(artifact, url, store, gunzip=url.endswith(".gz"))
+
+
+def _take_archive(
+    dataset: Dataset, archive: Artifact, url: str, store: Store, downloader: Downloader
+) -> None:
+    downloader.fetch(archive, url, store)
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(store.path(archive)) as tar:
+        wanted = {f"{dataset.package_folder}/{artifact.file}": artifact.file for artifact in dataset.files}
+        for member in tar:
+            stream = tar.extractfile(member) if member.name in wanted else None
+            if stream:
+                Path(folder, wanted[member.name]).write_bytes(stream.read())
+        if not _take_folder(dataset, Path(folder), store, downloader):
+            raise FxstackError(f"{archive.file} lacks some of the files.")

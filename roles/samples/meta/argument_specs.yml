@@ -11,7 +11,7 @@ argument_specs:
       fxstack_datasets:
         type: list
         elements: str
-        choices: [fashion-mnist, mnist]
+        choices: [fashion-mnist, mnist, ding-de-en, bert-vocab, bert-weights]
         default: [fashion-mnist]
         description: >-
           The data sets to install. Fashion-MNIST is installed in any case while `fxstack_train` is true.
