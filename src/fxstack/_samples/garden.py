@@ -22,19 +22,20 @@ from fxstack._node.install import SAMPLE_CODE
 _UNUSED = (
     *("cv2", "matplotlib", "pycocotools", "scipy", "sentencepiece", "tensorflow_datasets"),
     *("tensorflow_hub", "tensorflow_model_optimization"),
+    *("ctranslate2", "rouge", "sacrebleu", "tensorflow_addons"),  # OpenNMT-tf's, which lies beside it
 )
 
 
-def folder() -> Path:
+def folder(package: str = "official") -> Path:
     """Refuses a release without the code. It imports nothing, so a sample's reader can ask."""
     release = _release.required()
     prefixes = release.manifest.get("spack", {}).get("prefixes", [])
     for prefix in (release.path, *map(Path, prefixes)):
-        if (prefix / SAMPLE_CODE / "official").is_dir():
+        if (prefix / SAMPLE_CODE / package).is_dir():
             return prefix / SAMPLE_CODE
     raise BadInputError(
-        f"{release.path.name} lacks the Model Garden. Give its stack the `sample_packages` of a shipped one, "
-        "run `fxstack lock`, and deploy it."
+        f"{release.path.name} lacks the samples' package `{package}`. Give its stack the `sample_packages` "
+        "of a shipped one, run `fxstack lock`, and deploy it."
     )
 
 
