@@ -1,0 +1,41 @@
+"""Pre-training: BERT fills in masked word pieces, and tells whether a passage follows another."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from fxstack._files import Json
+from fxstack._samples import large
+from fxstack._samples.job import Job
+from fxstack._samples.text import bert, order
+
+
+class _Test:
+    def __init__(self, example: Json) -> None:
+        self.example = bert.stacked([{name: example[name] for name in (*bert.INPUTS, "masked_lm_positions")}])
+
+    def score(self, _: Callable[[Any], Any]) -> Json:
+        return {}  # no text is held out, as in the vendor's run
+
+
+def run(job: Job) -> Json:
+    team, values, (examples, weights) = large.start(job), job.values, job.input.content
+    model = bert.Bert(values["size"], examples.tokenizer.size, masked_words=True)
+    if weights:
+        model.start_from(weights)
+
+    def measure(batch: Json) -> tuple[Json, Json]:
+        logits = model(batch, training=True)
+        words, filled = bert.judge(batch["masked_lm_ids"], logits["words"], batch["masked_lm_weights"])
+        sentences, told = bert.judge(batch["next_sentence_labels"], logits["classes"])
+        return {"loss": words + sentences, "masked_accuracy": filled, "next_accuracy": told}, {}
+
+    def batches(step: int) -> Any:
+        return bert.dataset(
+            lambda: examples.batches(values["batch"], values["seed"], job.rank, job.ranks, step)
+        )
+
+    test = _Test(examples.example(0, order.generator()))
+    task = large.Task(model, bert.optimizer(values["rate"], job.input.steps), measure, batches, model, test)
+    figures = large.train(job, team, task)
+    return team.result({"train": {**figures, "data": examples.origin, "first_weights": values["weights"]}})
