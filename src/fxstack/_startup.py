@@ -3,6 +3,12 @@
 import os
 import sys
 
+TYPE_CHECKING = False  # without importing typing
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
 
 def prepare(environment: "dict[str, str]") -> None:
     for name, value in environment.items():
@@ -14,6 +20,8 @@ def prepare(environment: "dict[str, str]") -> None:
     if os.path.basename(sys.prefix) == "current" and os.path.islink(sys.prefix):
         _leave_link(sys.prefix, os.path.join(os.path.dirname(sys.prefix), os.readlink(sys.prefix)))
     sys.path[:] = dict.fromkeys(sys.path)  # site then adds the resolved folder again, and reruns this
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
 
 
 def _leave_link(link: str, release: str) -> None:
@@ -27,3 +35,40 @@ def _leave_link(link: str, release: str) -> None:
     sys.executable = resolved(sys.executable)
     package = sys.modules["fxstack"]
     package.__path__ = list(map(resolved, package.__path__))
+
+
+class _Finder:
+    """Has the kernels chosen when TensorFlow is imported. Merely looking for it does nothing."""
+
+    _searching = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        if name != "tensorflow" or self._searching or name in sys.modules:
+            return None
+        import importlib.util
+
+        self._searching = True  # Python holds its import lock around this call
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec and spec.loader:
+            spec.loader = _Loader(spec)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, spec: "Any") -> None:
+        self._spec, self._loader = spec, spec.loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "ModuleType") -> None:
+        from fxstack._kernels import loading
+
+        self._spec.loader = module.__loader__ = self._loader
+        loading.import_tensorflow(module, self._loader.exec_module)
+
+
+_FINDER = _Finder()

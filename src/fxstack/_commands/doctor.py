@@ -4,26 +4,71 @@ from __future__ import annotations
 
 import argparse
 import json
+import socket
+import sys
 
-from fxstack._commands.arguments import Commands, add_json
+from fxstack._commands.arguments import Commands, add_json, positive
+from fxstack._errors import BadInputError, suggest
+from fxstack._files import Json
+from fxstack._kernels import MODELS
 
 
 def add_to(commands: Commands) -> None:
     doctor = commands.add_parser("doctor", help="say what is wrong with this host or install, and the fix")
     doctor.set_defaults(handler=_doctor)
     add_json(doctor)
+    doctor.add_argument("--kernels", action="store_true", help="list the kernels that a training step gets")
+    add = doctor.add_argument_group("timing the kernels, with --kernels").add_argument
+    add("--compare", nargs="*", metavar="MODEL", help=f"time each way; default: {' '.join(MODELS)}")
+    add("--threads", type=positive, metavar="N", help="default: 12, or all cores if there are fewer")
+    add("--size", choices=("full", "small"), help="of the samples; default: full")
+    add("--steps", type=positive, metavar="N", help="timed steps of each sample; default: 10")
 
 
 def _doctor(options: argparse.Namespace) -> int:
     from fxstack import _doctor, _release
     from fxstack._checks.model import render
+    from fxstack._kernels import listing
 
-    release = _release.running()
-    facts, findings = _doctor.examine(release)
+    if options.compare is not None:
+        return _compare(options)
+    for name in ("threads", "size", "steps"):
+        if getattr(options, name):
+            raise BadInputError(f"--{name} needs --kernels --compare.")
+    release, host = _release.running(), socket.gethostname()
+    more: Json = {}
+    if options.kernels:
+        more["kernels"], findings = listing.examine(_release.required())
+    else:
+        findings = _doctor.examine(release)[1]
     healthy = all(finding.level != "error" for finding in findings)
     if options.json:
-        report = {"format": 1, "host": facts["hostname"], "release": release and release.path.name}
-        print(json.dumps({**report, "ok": healthy, "findings": [finding._asdict() for finding in findings]}))
+        report = {"format": 1, "host": host, "release": release and release.path.name, "ok": healthy}
+        print(json.dumps({**report, "findings": [finding._asdict() for finding in findings], **more}))
     else:
-        print(render((facts["hostname"], finding) for finding in findings) or "Nothing is wrong.")
+        if more.get("kernels"):
+            print(listing.render(more["kernels"]))
+        print(render((host, finding) for finding in findings) or "Nothing is wrong.")
     return 0 if healthy else 1
+
+
+def _compare(options: argparse.Namespace) -> int:
+    from fxstack import _release
+    from fxstack._kernels import comparison
+
+    def say(line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
+
+    if not options.kernels:
+        raise BadInputError("--compare needs --kernels.")
+    for model in sorted(set(options.compare) - set(MODELS)):
+        raise BadInputError(f"--compare takes {', '.join(MODELS)}, not {model}. {suggest(model, MODELS)}")
+    run = comparison.Comparison(
+        _release.required(), options.threads or 0, options.size or "full", options.steps or 10, say
+    )
+    report = run.of(options.compare or MODELS)
+    for problem in comparison.problems(report):
+        say(problem)
+    print(json.dumps({"format": 1, **report}) if options.json else comparison.render(report))
+    results = [result for entry in report["models"].values() for result in entry["ways"].values()]
+    return 0 if all(result.get("problem") in (None, comparison.UNUSABLE) for result in results) else 1

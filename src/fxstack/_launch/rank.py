@@ -19,8 +19,9 @@ import time
 import tty
 from pathlib import Path
 
-from fxstack import _proxy
+from fxstack import _proxy, _release
 from fxstack._files import Json
+from fxstack._kernels import choice
 from fxstack._launch import channel, network, precheck, processes, topology
 from fxstack._launch.channel import Channel
 from fxstack._launch.command import RANK_VARIABLES
@@ -97,7 +98,7 @@ def _prepare(order: Json, environment: dict[str, str], link: Channel) -> dict[st
                 bind(order[what])
         except OSError as error:
             link.say({"warning": f"runs without binding its {what}: {error.strerror}"})
-    defaults = order["defaults"]
+    defaults = choice.rank_defaults(order["defaults"], environment, _release.running())
     if order["unrouted"] and not network.site_chose_interfaces(order["mpi_root"], environment):
         defaults["OMPI_MCA_btl_tcp_if_exclude"] = ",".join(["lo", "sppp", *order["unrouted"]])
     # Another node's login scripts may have set a proxy again, and gRPC would send the job's traffic there.

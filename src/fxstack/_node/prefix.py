@@ -37,6 +37,10 @@ class Prefix:
             raise FxstackError(f"fxstack_prefix is {path}, but there is no such user. For your home, use ~/.")
         return cls(Path(os.path.normpath(root)), arch or os.uname().machine)
 
+    def kernel_record(self, release: str) -> Path:
+        """Beside the release, since that never changes and the choice of kernels may."""
+        return self.root / self.arch / "kernels" / f"{release}.json"
+
     def create(self) -> None:
         if children(self.state) and not (self.state / "ledger").is_dir():
             raise FxstackError(f"{self.state} exists, and fxstack did not write it. Move it.")
