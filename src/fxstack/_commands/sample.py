@@ -11,12 +11,12 @@ from fxstack._commands.arguments import Commands, add_json, fraction, positive
 from fxstack._errors import BadInputError, FxstackError, suggest
 from fxstack._files import Json
 from fxstack._samples import NAMES, parameters
-from fxstack._samples.catalog import CHECKS, SAMPLES
+from fxstack._samples.catalog import CHECKS, PREPARATIONS, SAMPLES
 from fxstack._samples.sample import Sample
 
 
 def add_to(commands: Commands) -> None:
-    summaries = {**CHECKS, **{name: sample.summary for name, sample in SAMPLES.items()}}
+    summaries = {**CHECKS, **{name: sample.summary for name, sample in SAMPLES.items()}, **PREPARATIONS}
     sample = commands.add_parser(
         "sample",
         help="run a sample; for many ranks, under `fxstack run`",
@@ -54,6 +54,8 @@ def _sample(early: argparse.Namespace) -> int:
     given = {"--steps": early.steps, "--data": early.data, "--min-accuracy": early.min_accuracy}
     words = [f"{flag}={text}" for flag, text in given.items() if text is not None]
     words += ["--json"] * early.json + early.rest
+    if early.name in PREPARATIONS:
+        return _prepare_coco(early.name, words)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
     return _check(early.name, words) if early.name in CHECKS else _train(SAMPLES[early.name], words)
 
@@ -99,6 +101,24 @@ def _check(name: str, words: list[str]) -> int:
         json.dumps(result) if options.json else "\n".join(f"{key}: {value}" for key, value in result.items())
     )
     _require_accuracy(result.get("test_accuracy", 1), options.min_accuracy)
+    return 0
+
+
+def _prepare_coco(name: str, words: list[str]) -> int:
+    from fxstack._samples.vision.prepare import prepare
+
+    parser = argparse.ArgumentParser(prog=f"fxstack sample {name}", description=PREPARATIONS[name])
+    parser.add_argument("--data", required=True, metavar="DIR", help="has annotations/ and train2017/")
+    parser.add_argument("--output", required=True, metavar="DIR", help="write here, and resume from here")
+    parser.add_argument("--year", type=positive, default=2017, metavar="N", help="default: 2017")
+    parser.add_argument("--processes", type=positive, metavar="N", help="default: one for each core")
+    options = _parse(parser, words)
+    data, output = (
+        Path(parameters.FOLDER.read(vars(options)[key], f"--{key}")) for key in ("data", "output")
+    )
+    result = prepare(data, output, options.year, options.processes or len(os.sched_getaffinity(0)))
+    lines = [f"{key}: {value}" for key, value in result.items()]
+    print(json.dumps({"format": 1, **result}) if options.json else "\n".join(lines))
     return 0
 
 

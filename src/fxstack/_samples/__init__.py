@@ -4,6 +4,6 @@
 refused at once.
 """
 
-from fxstack._samples.catalog import CHECKS, SAMPLES
+from fxstack._samples.catalog import CHECKS, PREPARATIONS, SAMPLES
 
-NAMES = (*CHECKS, *SAMPLES)
+NAMES = (*CHECKS, *SAMPLES, *PREPARATIONS)

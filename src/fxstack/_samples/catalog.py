@@ -12,6 +12,9 @@ CHECKS = {
     "fashion-mnist": "train a small CNN with Keras and Horovod, and test it",
 }
 
+# What takes too long to be a part of a sample's run.
+PREPARATIONS = {"maskrcnn-data": "convert COCO to the records that maskrcnn reads"}
+
 _MNIST = (
     Parameter("dataset", one_of("fashion-mnist", "mnist"), "fashion-mnist", "what to learn", fixed=True),
     Parameter("examples", whole(1), 60000, "train on the first N images", small=5000, fixed=True),

@@ -18,6 +18,7 @@ class Input(NamedTuple):
     content: Any
     steps: int
     steps_per_epoch: int
+    identity: Json | None = None  # what must stay the same in the data for a job to resume
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def prepare(sample: Sample, values: Json, deployed: Path, dry_run: bool = False)
     output = None
     if values["output"] and rank == 0:
         fixed = {parameter.name: values[parameter.name] for parameter in sample.parameters if parameter.fixed}
-        output = Output(Path(values["output"]), {"sample": sample.name, "ranks": ranks, **fixed}, sample.runs)
+        identity = {"sample": sample.name, "ranks": ranks, **fixed, **(data.identity or {})}
+        output = Output(Path(values["output"]), identity, sample.runs)
         (output.examine if dry_run else output.claim)(data.steps)
     return Job(sample, values, rank, ranks, data, output)
 

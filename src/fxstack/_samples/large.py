@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Callable, NamedTuple
 
 import tensorflow as tf
+import tf_keras
 
 from fxstack._files import Json
 from fxstack._samples.job import Job
+from fxstack._samples.progress import Meter, Progress
 from fxstack._samples.teams import HorovodTeam, Solo, Team
 from fxstack._samples.training import Training
 
@@ -22,10 +25,20 @@ class Task(NamedTuple):
     test: Any  # see Training.finish
 
 
+class Probe(NamedTuple):
+    """A Task's `test` where nothing is scored."""
+
+    example: Any
+    facts: Json  # for the result
+
+    def score(self, _: object) -> Json:
+        return self.facts
+
+
 def start(job: Job) -> Team:
     """Call before the model is built."""
     team = Solo(job) if job.ranks == 1 else HorovodTeam.start(job)
-    tf.keras.utils.set_random_seed(job.values["seed"] + job.rank)  # dropout differs; weights are broadcast
+    tf_keras.utils.set_random_seed(job.values["seed"] + job.rank)  # dropout differs; weights are broadcast
     return team
 
 
@@ -54,3 +67,25 @@ def train(job: Job, team: Team, task: Task, name: str = "train") -> Json:
         training.record(counts, **means)
     team.broadcast(model.non_trainable_variables)  # each rank has batch statistics of its own
     return training.finish(task.predict, model.variables, task.test)
+
+
+def infer(job: Job, team: Team, measure: Callable[[Any], Json], batches: Any) -> Json:
+    """The speed of --infer-steps forward passes. `measure` gives means to show, with training off."""
+    steps, batches = job.values["infer_steps"], iter(batches.prefetch(1))
+    meter = Meter(job.examples_per_step, steps, job.values["warmup_steps"], {})
+    progress = Progress("infer", steps)
+
+    def step(batch: Any) -> Json:  # averaged, so the ranks keep in step and the rate is that of all
+        return {key: team.mean(value) for key, value in measure(batch).items()}
+
+    compiled = tf.function(step, input_signature=[batches.element_spec], autograph=False)
+    try:
+        for done in range(1, steps + 1):
+            started = time.perf_counter()
+            means = {key: float(value) for key, value in compiled(next(batches)).items()}
+            meter.add(time.perf_counter() - started, means)
+            if job.rank == 0:
+                progress.show(done, meter)
+    finally:
+        progress.close()
+    return {"steps": steps, **meter.speed()}

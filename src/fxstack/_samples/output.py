@@ -35,7 +35,7 @@ class Output:
         self.examine(steps)
         with self._refusing():
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._keep_others_out()
+            self._lock = keep_others_out(self.folder)  # until this process ends
             write_record(self.folder / _RECORD, self._identity)
             delete(self.folder / _RESULT)  # it would pass for this job's
             for run in self._runs:
@@ -47,7 +47,7 @@ class Output:
         with self._scratch(run) as scratch:
             with (scratch / "checkpoint").open("wb") as stream:
                 write(stream)
-            _publish(scratch / "checkpoint", self.folder / run / f"checkpoint-{step:08}.npz")
+            publish(scratch / "checkpoint", self.folder / run / f"checkpoint-{step:08}.npz")
         for old in [path for path in self._checkpoints(run) if step_of(path) <= step][2:]:
             delete(old)
 
@@ -57,7 +57,7 @@ class Output:
             write(scratch / "new")
             if target.exists():
                 target.rename(scratch / "old")
-            _publish(scratch / "new", target)
+            publish(scratch / "new", target)
         return target
 
     def write_result(self, result: Json) -> None:
@@ -96,17 +96,6 @@ class Output:
                 file.flush()
                 os.fsync(file.fileno())
 
-    def _keep_others_out(self) -> None:
-        self._lock = (self.folder / ".lock").open("ab")  # until this process ends
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInputError(
-                f"Another job is writing in {self.folder}. Stop it, or give another --output."
-            ) from None
-        except OSError:
-            pass  # Lustre is often mounted without locks, which is no reason not to train
-
     def _checkpoints(self, run: str) -> list[Path]:
         """The newest first."""
         found = [p for p in children(self.folder / run) if re.fullmatch(r"checkpoint-\d+\.npz", p.name)]
@@ -139,6 +128,21 @@ class Output:
             self.resume_from[run] = newest
 
 
+def keep_others_out(folder: Path) -> IO[bytes]:
+    """For as long as the returned file is open."""
+    lock = (folder / ".lock").open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise BadInputError(
+            f"Another job is writing in {folder}. Stop it, or give another --output."
+        ) from None
+    except OSError:
+        pass  # Lustre is often mounted without locks, which is no reason not to train
+    return lock
+
+
 def step_of(checkpoint: Path) -> int:
     return int(checkpoint.stem.partition("-")[2])
 
@@ -151,7 +155,7 @@ def _is_whole(checkpoint: Path) -> bool:
     return False
 
 
-def _publish(finished: Path, target: Path) -> None:
+def publish(finished: Path, target: Path) -> None:
     """On the disk first, so that not even a node's crash leaves a part under the final name."""
     for path in (finished, *finished.rglob("*")):
         if path.is_file():

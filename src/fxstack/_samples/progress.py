@@ -60,6 +60,11 @@ class Meter:
             "first_loss": statistics.fmean(metrics["loss"] for metrics in self._first),
             "last_loss": self.recent()["loss"],
             **{f"train_{name}": mean for name, mean in self.recent(self._epoch).items() if name != "loss"},
+            **self.speed(),
+        }
+
+    def speed(self) -> Json:
+        return {
             "timed_steps": len(self._timed),
             "seconds_per_step": statistics.median(self._timed) if self._timed else None,
             "examples_per_second": self.examples_per_second,

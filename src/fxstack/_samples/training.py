@@ -134,6 +134,6 @@ def _save_model(folder: Path, predict: Callable[[Any], Any], weights: Sequence[A
         loaded = tf.saved_model.load(str(folder))
     except tf.errors.OpError as error:
         raise OSError(0, error.message) from None
-    answers = zip(*(tf.nest.flatten(each(example)) for each in (loaded.predict, predict)))
+    answers = zip(*(tf.nest.flatten(each(example)) for each in (loaded.predict, module.predict)))
     if not all(np.allclose(saved, trained, rtol=1e-3, atol=1e-3) for saved, trained in answers):
         raise FxstackError("The saved model answers otherwise than the trained one. Run `fxstack doctor`.")
