@@ -1,0 +1,114 @@
+"""An emulated A64FX with the stack's aarch64 wheels, and this host with the x86_64 ones."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Mapping, NamedTuple, Sequence
+
+from benchmarks.kernels import qemu, replay, wheels
+from benchmarks.kernels.cache import HERE, REPO, kept, run
+from emulation import arm_root
+from fxstack._errors import FxstackError
+
+LIBRARY = "libfxstack_kernels.so"
+STOCK_QEMU = "usr/bin/qemu-aarch64-static"  # in the root
+_COMPILERS = {"aarch64": "aarch64-linux-gnu-g++", "x86_64": "g++"}
+_DEBIAN_PACKAGES = "dpkg-dev g++ g++-aarch64-linux-gnu libglib2.0-dev make meson mmdebstrap patch python3.11"
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
+
+
+class Replay(NamedTuple):
+    output: str
+    marks: list[tuple[int, str]]  # each label, with the instructions since the one before
+
+
+def lack() -> str:
+    """What this host needs and has not, or ""."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if os.uname().machine != "x86_64" or not {"avx2", "fma"} <= set(flags):
+        return "an x86_64 host with AVX2 and FMA"
+    if not shutil.which("apt-get") or not os.path.exists(qemu.KEYRING):
+        return "Debian 12"
+    query = ["dpkg-query", "--show", "--showformat=${Package}=${db:Status-Status} "]
+    known = subprocess.check_output(query, text=True).split()
+    missing = [name for name in _DEBIAN_PACKAGES.split() if f"{name}=installed" not in known]
+    if missing:
+        return f"more packages: apt-get install {' '.join(missing)}"
+    return "" if arm_root.debian_mirror() else "a Debian mirror: apt-get update"
+
+
+class Machine:
+    """Each thing is made when it is first needed, and kept in `cache`."""
+
+    def __init__(self, cache: Path, jobs: int = 1) -> None:
+        self.cache, self._jobs = cache.resolve(), jobs
+        if {",", ":", " "} & set(str(self.cache)):  # separators in qemu's options, PYTHONPATH and make
+            raise FxstackError(f"{self.cache} has a comma, colon or space. Choose another cache folder.")
+
+    def library(self, arch: str) -> Path:
+        """The kernels, built from the working tree."""
+        source, tensorflow = wheels.STACK.folder / "kernels", wheels.tensorflow(self.cache, arch)
+
+        def fill(folder: Path) -> None:
+            variables = [f"CXX={_COMPILERS[arch]}", f"TF_DIR={tensorflow}"]
+            run("make", f"-j{self._jobs}", "-C", folder, "-f", source / "Makefile", *variables)
+
+        inputs = [tensorflow.parent.name, *sorted(path for path in source.rglob("*") if path.is_file())]
+        return kept(self.cache, f"kernels-{arch}", inputs, fill) / LIBRARY
+
+    def on_host(self, module: str, *arguments: object) -> str:
+        """Run one of this package's modules natively, with TensorFlow."""
+        environment = wheels.environment(self.cache, "x86_64")
+        command = [wheels.PYTHON, "-S", "-m", f"{__package__}.{module}", *arguments]
+        return run(*command, cwd=REPO, env=environment)
+
+    def traced(self, part: str, batch: int) -> list[Path]:
+        def fill(folder: Path) -> None:
+            self.on_host("tracing", part, batch, folder)
+
+        sources = [HERE / f"{name}.py" for name in ("models", "record", "rewritten", "tracing")]
+        inputs = [batch, wheels.tensorflow(self.cache, "x86_64").parent.name, *sources]
+        return sorted(kept(self.cache, f"traced-{part}", inputs, fill).glob("*.json"))
+
+    def python(self, *arguments: object) -> str:
+        """Run aarch64 Python with the whole stack, on Debian's own qemu."""
+        root, environment = arm_root.ensure(self.cache), wheels.environment(self.cache, "aarch64")
+        folders = environment["PYTHONPATH"].split(os.pathsep)
+        wheels.compile_natively(self.cache, root / "usr/lib/python3.11", *folders)
+        return run(root / STOCK_QEMU, *_on_a64fx(root), *arguments, env={**environment, **_ONE_THREAD})
+
+    def replay(
+        self, calls: Sequence[Path], times: int, library: Path | None, variables: Mapping[str, str]
+    ) -> Replay:
+        """Make each call `times` times, in one process on the counting qemu."""
+        root, emulator = arm_root.ensure(self.cache), qemu.ensure(self.cache, self._jobs)
+        counter, tensorflow = self._counter(emulator), wheels.tensorflow(self.cache, "aarch64")
+        script = [replay.__file__, f"--tensorflow={tensorflow}", f"--times={times}", *calls]
+        script += [f"--library={library}"] if library else []
+        environment = {**wheels.base_environment(self.cache), **_ONE_THREAD}
+        del environment["TF_ENABLE_ONEDNN_OPTS"]  # the wheel decides, unless `variables` does
+        preload = f"LD_PRELOAD={counter}/mark_ops.so:{tensorflow}/libtensorflow_framework.so.2"
+        with tempfile.NamedTemporaryFile("r") as log:
+            options = ["-plugin", counter / "count.so", "-d", "plugin", "-D", log.name, "-E", preload]
+            command = [emulator / "qemu-aarch64", *options, *_on_a64fx(root), *script]
+            output = run(*command, env={**environment, **variables})
+            lines = [line.rstrip("\n").split("\t", 1) for line in log]
+        return Replay(output, [(int(count), label) for count, label in lines])
+
+    def _counter(self, emulator: Path) -> Path:
+        plugin, marker = HERE / "native/count.c", HERE / "native/mark_ops.cc"
+        options = ["-O2", "-Wall", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-DMARK={replay.MARK}"]
+
+        def fill(folder: Path) -> None:
+            run("gcc", *options, f"-I{emulator}", plugin, "-o", folder / "count.so")
+            run(_COMPILERS["aarch64"], *options, marker, "-o", folder / "mark_ops.so")
+
+        return kept(self.cache, "counter", [emulator.name, options, plugin, marker], fill)
+
+
+def _on_a64fx(root: Path) -> list[object]:
+    return ["-cpu", "a64fx", "-L", root, root / "usr/bin/python3.11", "-S", "-P"]
