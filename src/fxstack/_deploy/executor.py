@@ -21,9 +21,12 @@ _ON_TARGET = {
     "packages.*": "packages",
     "cpython.compile_archive": "python",
     "horovod.compile_wheel": "horovod",
+    "kernel_build.compile_library": "kernels",
+    "kernels.doctor": "doctor",
     "spack_build.*": "spack",
     "install.release": "install",
     "jobs.sample": "sample",
+    "acceptance.measure": "accept",
 }
 _RESUMING = {"horovod.compile_wheel": "object_cache.compile_wheel"}
 # These arguments differ between runs that want the same work, or are secret.

@@ -65,8 +65,10 @@ def time_limit(settings: Json) -> int:
 def job_for(settings: Json, step: str, arguments: Json, first: bool) -> Json:
     """Short steps first ask for little time, so that they fit into gaps in the schedule."""
     seconds, shape = time_limit(settings), {}
-    if step == "jobs.sample":
+    if step in ("jobs.sample", "acceptance.measure"):
         shape = dict(word.split("=", 1) for word in arguments["launch"])
+        seconds = min(seconds, arguments.get("timeout", seconds) + _START_SECONDS)
+    elif step == "kernels.doctor":
         seconds = min(seconds, arguments["timeout"] + _START_SECONDS)
     elif step == "batch_job.survey" and first:
         seconds = min(seconds, _PROBE_SECONDS)

@@ -1,0 +1,19 @@
+---
+- name: Prepare a release, and no data set
+  hosts: all
+  gather_facts: false
+  roles:
+    - fxstack.hpc.os_packages
+    - fxstack.hpc.mpi
+    - fxstack.hpc.venv
+    - fxstack.hpc.release
+  tasks:
+    - name: Give each node 0.35 of a core
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", "{{ playbook_dir }}/tests/quota.py", "{{ inventory_hostname }}", "0.35"]
+      environment:
+        PYTHONPATH: "{{ playbook_dir }}/../lab"
+      vars:
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      delegate_to: localhost
+      changed_when: true

@@ -1,0 +1,16 @@
+"""quota.py NODE CORES: lets a node's container use only that much processor time."""
+
+import sys
+
+from fxlab.engine import find_engine
+from fxlab.settings import Lab
+
+
+def limit(node, cores):
+    lab = Lab.from_environment()
+    quota = ["--cpu-period=100000", f"--cpu-quota={cores * 100000:.0f}"]
+    find_engine(lab)("update", *quota, lab.container(node))
+
+
+if __name__ == "__main__":
+    limit(sys.argv[1], float(sys.argv[2]))

@@ -1,0 +1,3 @@
+---
+dependencies:
+  - role: fxstack.hpc.survey

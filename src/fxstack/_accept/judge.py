@@ -1,0 +1,201 @@
+"""From the records of runs, a verdict on each figure of each node."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+import time
+from pathlib import Path
+from typing import Iterable, NamedTuple
+
+from fxstack._accept import references
+from fxstack._accept.plan import Layout
+from fxstack._accept.references import Reference, References
+from fxstack._errors import BadInputError
+from fxstack._files import Json
+
+FAIL, NOT_COMPARABLE, RECORDED, PASS = VERDICTS = (
+    "fail",
+    "not comparable",
+    "recorded",
+    "pass",
+)  # worst first
+
+
+class Rules(NamedTuple):
+    baseline: Path | None = None
+    tolerance: float | None = None  # in place of the baseline's
+    record: bool = False  # what the baseline lacks
+    replace: bool = False  # and what it has
+
+    def read(self) -> References:
+        found = references.baseline(self.baseline, self.record)
+        return found._replace(tolerance=self.tolerance or found.tolerance)
+
+
+class _Group(NamedTuple):
+    """The runs that differ only in their node."""
+
+    shape: Reference  # with no figures
+    records: list[Json]
+
+    def typical(self, figure: str) -> float:
+        """The median; of two in the middle, the faster. So it is a sound node's while half are sound."""
+        middle = statistics.median_low if _is_time(figure) else statistics.median_high
+        return middle([_value(record, figure) for record in self.records])
+
+
+def _is_time(figure: str) -> bool:
+    return figure.endswith(".seconds_per_step")
+
+
+def _value(record: Json, figure: str) -> float:
+    run, _, key = figure.partition(".")
+    return float(record["runs"].get(run, {}).get(key) or 0)
+
+
+def speed(figure: str, value: float, reference: float) -> float:
+    """As a share of the reference's."""
+    return round(reference / value if _is_time(figure) else value / reference, 9)
+
+
+def _within(share: float, tolerance: float) -> bool:
+    return share >= round(1 - tolerance, 9)
+
+
+def _worst(verdicts: Iterable[str]) -> str:
+    return min(verdicts, key=VERDICTS.index, default=FAIL)
+
+
+def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
+    """The report. `baseline` is what the rules read before the runs. Writes it, if they say so."""
+    with contextlib.suppress(BadInputError):  # another job may have recorded since; a typo loses no runs
+        baseline = rules.read()
+    records = list(map(_with_its_figures, records))
+    groups, failed = _groups(records), [record for record in records if "error" in record]
+    manual = references.read(references.MANUAL)
+    recorded: list[Reference] = []
+    refusals: dict[int, str] = {}
+    for number, group in enumerate(groups if rules.record else ()):
+        if not _by_manual(group, manual) and (rules.replace or not baseline.find(group.shape)):
+            refusals[number] = _against_recording(group, failed, baseline.tolerance)
+            recorded += [] if refusals[number] else [_as_reference(group)]
+    if recorded and rules.baseline:
+        kept = [old for old in baseline.entries if not any(map(References([old]).find, recorded))]
+        baseline = baseline._replace(entries=kept + recorded)
+        references.write(rules.baseline, baseline.entries, baseline.tolerance)
+    figures = [
+        figure
+        for number, group in enumerate(groups)
+        for figure in _figures(group, manual, baseline, refusals.get(number))
+    ]
+    verdicts = [figure["verdict"] for figure in figures]
+    return {
+        "verdict": _worst(verdicts + [FAIL] * (bool(failed) or any(refusals.values()))),
+        "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+        "baseline": str(rules.baseline) if rules.baseline else None,
+        "recorded": len(recorded),
+        "figures": figures,
+        "runs": records,
+    }
+
+
+def _with_its_figures(record: Json) -> Json:
+    for figure in () if "error" in record else references.figures_of(record["sample"]):
+        if not 0 < _value(record, figure) < math.inf:
+            return {**record, "error": f"The run has no {figure}. Give it more steps than warmup_steps."}
+    return record
+
+
+def _groups(records: list[Json]) -> list[_Group]:
+    groups: dict[str, _Group] = {}
+    for record in records:
+        if "error" not in record:
+            values = references.bearing_on_speed(record["sample"], record["parameters"])
+            data = record["runs"].get("train", {}).get("data") or ""
+            hardware, stack, sample, layout = (record[key] for key in Reference._fields[:4])
+            shape = Reference(hardware, stack, sample, layout, values, data, {})
+            groups.setdefault(repr((shape, record["fcc"])), _Group(shape, [])).records.append(record)
+    return list(groups.values())
+
+
+def _by_manual(group: _Group, manual: References) -> Reference | None:
+    machines = {"FX700": ["FX700"], "FX1000": ["FX1000", "FX700"]}.get(group.shape.hardware, [])
+    found = (manual.find(group.shape._replace(hardware=machine)) for machine in machines)
+    return next(filter(None, found), None) if group.records[0]["fcc"] else None
+
+
+def _beside(shape: Reference, manual: References) -> Reference | None:
+    """The manual's nearest: for one rank, or for a full node."""
+
+    def is_single(each: Reference) -> bool:
+        layout = Layout.parse(each.layout)
+        return bool(layout and layout.ranks * layout.nodes == 1)
+
+    near = [e for e in manual.entries if e.sample == shape.sample and is_single(e) == is_single(shape)]
+    return max(near, key=lambda entry: entry.hardware == shape.hardware, default=None)
+
+
+def _against_recording(group: _Group, failed: list[Json], tolerance: float) -> str:
+    """More than half of the nodes that tried must agree on what is typical."""
+    typical = {figure: group.typical(figure) for figure in references.figures_of(group.shape.sample)}
+    agreeing = sum(
+        all(_within(speed(name, _value(record, name), typical[name]), tolerance) for name in typical)
+        for record in group.records
+    )
+    keys = ("hardware", "sample", "layout")
+    tried = len(group.records) + sum(all(run[k] == group.records[0][k] for k in keys) for run in failed)
+    if 2 * agreeing > tried:
+        return ""
+    return f"Not recorded: {tried - agreeing} of {tried} nodes failed or were slow. Record on sound ones."
+
+
+def _as_reference(group: _Group) -> Reference:
+    figures = {
+        name: float(f"{group.typical(name):.5g}") for name in references.figures_of(group.shape.sample)
+    }
+    count, first = len(group.records), group.records[0]
+    origin = f"the median of {count} nodes" if count > 1 else first["node"]
+    note = f"{origin}, with {first['release']}, recorded on {time.strftime('%Y-%m-%d')}"
+    return group.shape._replace(figures=figures, note=note)
+
+
+def _why_none(shape: Reference, baseline: References) -> str:
+    reasons = [entry.differences(shape) for entry in baseline.entries if entry.sample == shape.sample]
+    if reasons:
+        return f"The baseline's nearest is for {'; '.join(min(reasons, key=len)[:3])}."
+    return "The baseline lacks this sample." if baseline.entries else "There is no baseline."
+
+
+def _figures(group: _Group, manual: References, baseline: References, refusal: str | None) -> list[Json]:
+    """`refusal` is None if recording was not tried, and empty if it was done."""
+    shape, theirs, beside = group.shape, _by_manual(group, manual), _beside(group.shape, manual)
+    reference, tolerance = theirs or baseline.find(shape), (manual if theirs else baseline).tolerance
+    figures = []
+    for name in references.figures_of(shape.sample):
+        typical, nodes = group.typical(name), []
+        for record in group.records:
+            value = _value(record, name)
+            share = speed(name, value, reference.figures[name]) if reference else None
+            sound = RECORDED if refusal == "" else PASS  # no run passes by being its own reference
+            verdict = NOT_COMPARABLE if share is None else sound if _within(share, tolerance) else FAIL
+            among = speed(name, value, typical)
+            judged = {"node": record["node"], "value": value, "of_reference": share, "of_peers": among}
+            nodes.append({**judged, "slow": not _within(among, tolerance / 2), "verdict": verdict})
+        figures.append(
+            {
+                **{key: getattr(shape, key) for key in Reference._fields[:4]},
+                "figure": name,
+                "verdict": _worst(node["verdict"] for node in nodes),
+                "typical": typical,
+                "reference": reference and reference.figures[name],
+                "source": "manual" if theirs else "baseline" if reference else None,
+                "tolerance": tolerance,
+                "manual": beside
+                and {"value": beside.figures[name], "hardware": beside.hardware, "layout": beside.layout},
+                "note": refusal or ("" if reference else _why_none(shape, baseline)),
+                "nodes": nodes,
+            }
+        )
+    return figures
