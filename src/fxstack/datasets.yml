@@ -30,12 +30,14 @@ ding-de-en:  # the German-English dictionary Ding, by Frank Richter; GPL 2 or la
   files:
     de-en.txt: 81dcbb3722f76607a583e22f9a96c56cd496562e128c847a4ddb2a6002f19444
 bert-vocab:  # of BERT-Base, Cased, by Google; Apache 2.0
-  publisher: https://huggingface.co/google-bert/bert-base-cased/resolve/cd5ef92a9fb2f889e972770a36d4ed042daf221e/{file}
+  publisher: "https://huggingface.co/google-bert/bert-base-cased/resolve/\
+    cd5ef92a9fb2f889e972770a36d4ed042daf221e/{file}"
   size: 213450
   files:
     vocab.txt: eeaa9875b23b04b4c54ef759d03db9d1ba1554838f8fb26c5d96fa551df93d02
 bert-weights:  # of the same
-  publisher: https://huggingface.co/google-bert/bert-base-cased/resolve/cd5ef92a9fb2f889e972770a36d4ed042daf221e/{file}
+  publisher: "https://huggingface.co/google-bert/bert-base-cased/resolve/\
+    cd5ef92a9fb2f889e972770a36d4ed042daf221e/{file}"
   size: 435755784
   files:
     model.safetensors: 1d8bdcee6021e2c25f0325e84889b61c2eb26b843eef5659c247af138d64f050

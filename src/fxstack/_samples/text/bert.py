@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 import tensorflow as tf
+import tf_keras
 
 from fxstack._files import Json
 from fxstack._samples import garden
@@ -16,7 +17,7 @@ INPUTS = ("input_word_ids", "input_mask", "input_type_ids")
 _SMALL = {"hidden_size": 64, "num_layers": 2, "num_attention_heads": 2, "inner_dim": 128}
 
 
-class Bert(tf.keras.layers.Layer):  # type: ignore[misc]
+class Bert(tf_keras.layers.Layer):  # type: ignore[misc]
     """The encoder with a head of two classes. With `masked_words`, also the head that fills those in."""
 
     def __init__(self, size: str, pieces: int, masked_words: bool) -> None:
@@ -24,11 +25,11 @@ class Bert(tf.keras.layers.Layer):  # type: ignore[misc]
         from official.nlp.modeling import layers, networks
 
         super().__init__()
-        gelu, first = tf.keras.activations.gelu, tf.keras.initializers.TruncatedNormal(stddev=0.02)
+        gelu, first = tf_keras.activations.gelu, tf_keras.initializers.TruncatedNormal(stddev=0.02)
         shape = _SMALL if size == "small" else {}
         self.encoder = networks.BertEncoderV2(pieces, type_vocab_size=2, inner_activation=gelu, **shape)
-        self.dropout = tf.keras.layers.Dropout(0.0 if masked_words else 0.1)
-        self.classes = tf.keras.layers.Dense(2, kernel_initializer=first)
+        self.dropout = tf_keras.layers.Dropout(0.0 if masked_words else 0.1)
+        self.classes = tf_keras.layers.Dense(2, kernel_initializer=first)
         self.words = None
         example = dict.fromkeys((*INPUTS, "masked_lm_positions"), np.zeros((1, 2), np.int32))
         self(example)  # makes the variables
@@ -59,9 +60,9 @@ def optimizer(rate: float, steps: int) -> Any:
     """BERT's: the rate rises for a tenth of the steps, and falls to nothing at their end."""
     from official.nlp.optimization import WarmUp
 
-    schedule = tf.keras.optimizers.schedules.PolynomialDecay(rate, steps, end_learning_rate=0.0)
+    schedule = tf_keras.optimizers.schedules.PolynomialDecay(rate, steps, end_learning_rate=0.0)
     schedule = WarmUp(rate, schedule, steps // 10) if steps >= 10 else schedule
-    adam = tf.keras.optimizers.AdamW(schedule, weight_decay=0.01, epsilon=1e-6, global_clipnorm=1.0)
+    adam = tf_keras.optimizers.AdamW(schedule, weight_decay=0.01, epsilon=1e-6, global_clipnorm=1.0)
     adam.exclude_from_weight_decay(var_names=["LayerNorm", "layer_norm", "bias"])
     return adam
 

@@ -17,14 +17,16 @@ _TEST_BATCH = 32
 class _Test:
     def __init__(self, examples: list[Json]) -> None:
         self._all = bert.stacked(examples)
-        self.example = self._inputs(0, 1)
+        self.example = {name: self._all[name][:1] for name in bert.INPUTS}
 
-    def _inputs(self, start: int, count: int) -> Json:
-        return {name: self._all[name][start : start + count] for name in bert.INPUTS}
+    def _batch(self, start: int) -> Json:
+        rows = slice(start, start + _TEST_BATCH)
+        longest = self._all["input_mask"][rows].sum(axis=1).max()  # padding costs time and changes nothing
+        return {name: self._all[name][rows, :longest] for name in bert.INPUTS}
 
     def score(self, predict: Callable[[Any], Any]) -> Json:
         labels = self._all["labels"]
-        logits = [predict(self._inputs(start, _TEST_BATCH)) for start in range(0, len(labels), _TEST_BATCH)]
+        logits = [predict(self._batch(start)) for start in range(0, len(labels), _TEST_BATCH)]
         loss, accuracy = bert.judge(labels, np.concatenate(logits))
         return {"test_loss": float(loss), "test_accuracy": float(accuracy)}
 

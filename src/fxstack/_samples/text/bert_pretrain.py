@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any
 
 from fxstack._files import Json
 from fxstack._samples import large
 from fxstack._samples.job import Job
 from fxstack._samples.text import bert, order
-
-
-class _Test:
-    def __init__(self, example: Json) -> None:
-        self.example = bert.stacked([{name: example[name] for name in (*bert.INPUTS, "masked_lm_positions")}])
-
-    def score(self, _: Callable[[Any], Any]) -> Json:
-        return {}  # no text is held out, as in the vendor's run
 
 
 def run(job: Job) -> Json:
@@ -35,7 +27,8 @@ def run(job: Job) -> Json:
             lambda: examples.batches(values["batch"], values["seed"], job.rank, job.ranks, step)
         )
 
-    test = _Test(examples.example(0, order.generator()))
+    example = bert.stacked([examples.example(0, order.generator())])
+    test = large.Probe({name: example[name] for name in (*bert.INPUTS, "masked_lm_positions")}, {})
     task = large.Task(model, bert.optimizer(values["rate"], job.input.steps), measure, batches, model, test)
     figures = large.train(job, team, task)
     return team.result({"train": {**figures, "data": examples.origin, "first_weights": values["weights"]}})

@@ -44,7 +44,8 @@ def deployed_file(deployed: Path, dataset: str, otherwise: str = "") -> Path:
         whole = sha256_of(path) == artifact.sha256
     except OSError as error:
         raise BadInputError(
-            f"Cannot read {path}: {error.strerror}. Run site.yml with {dataset} in fxstack_datasets{otherwise}."
+            f"Cannot read {path}: {error.strerror}. "
+            f"Run site.yml with {dataset} in fxstack_datasets{otherwise}."
         ) from None
     if not whole:
         raise BadInputError(f"{path} has the wrong checksum: it is damaged. Delete it and run site.yml.")

@@ -12,6 +12,7 @@ from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
+import tf_keras
 
 from fxstack._files import Json
 from fxstack._samples import garden, large
@@ -54,7 +55,8 @@ def _length(ids: Any) -> Any:
 def _logits(model: Any, batch: Json, training: bool) -> Any:
     """Of each next word. Calling the model itself would start a beam search when it is not training."""
     source, target = batch["source"], batch["target"]
-    memory, _, length = model.encoder(model.features_inputter({"ids": source}), _length(source), training)
+    embedded = model.features_inputter({"ids": source})
+    memory, _, length = model.encoder(embedded, _length(source), training=training)
     state = model.decoder.initial_state(memory=memory, memory_sequence_length=length)
     embedded = model.labels_inputter({"ids": target})
     return model.decoder(embedded, _length(target), state=state, training=training)[0]
@@ -116,6 +118,6 @@ def run(job: Job) -> Json:
 
     dimension = settings["decay_params"]["model_dim"]
     rate = opennmt.schedules.NoamDecay(values["rate"], dimension, values["ramp_steps"])
-    optimizer = tf.keras.optimizers.Adam(rate, **settings["optimizer_params"])
+    optimizer = tf_keras.optimizers.Adam(rate, **settings["optimizer_params"])
     task = large.Task(model, optimizer, measure, batches, lambda batch: _logits(model, batch, False), test)
     return team.result({"train": {**large.train(job, team, task), "data": corpus.origin}})
