@@ -31,7 +31,7 @@ class Bert(tf_keras.layers.Layer):  # type: ignore[misc]
         self.dropout = tf_keras.layers.Dropout(0.0 if masked_words else 0.1)
         self.classes = tf_keras.layers.Dense(2, kernel_initializer=first)
         self.words = None
-        example = dict.fromkeys((*INPUTS, "masked_lm_positions"), np.zeros((1, 2), np.int32))
+        example: Json = dict.fromkeys((*INPUTS, "masked_lm_positions"), np.zeros((1, 2), np.int32))
         self(example)  # makes the variables
         if masked_words:
             self.words = layers.MaskedLM(self.encoder.get_embedding_table(), activation=gelu)
