@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import statistics
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
@@ -21,6 +23,7 @@ FAIL, NOT_COMPARABLE, RECORDED, PASS = VERDICTS = (
     "recorded",
     "pass",
 )  # worst first
+_HELD_TO = {"FX700": ("FX700",), "FX1000": ("FX1000", "FX700")}  # whose figures in the manual
 
 
 class Rules(NamedTuple):
@@ -39,6 +42,7 @@ class _Group(NamedTuple):
 
     shape: Reference  # with no figures
     records: list[Json]
+    failed: int  # on so many further nodes
 
     def typical(self, figure: str) -> float:
         """The median; of two in the middle, the faster. So it is a sound node's while half are sound."""
@@ -72,33 +76,40 @@ def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
     """The report. `baseline` is what the rules read before the runs. Writes it, if they say so."""
     with contextlib.suppress(BadInputError):  # another job may have recorded since; a typo loses no runs
         baseline = rules.read()
-    records = list(map(_with_its_figures, records))
-    groups, failed = _groups(records), [record for record in records if "error" in record]
-    manual = references.read(references.MANUAL)
+    records = sorted(map(_with_its_figures, records), key=_in_natural_order)
+    groups, manual = _groups(records), references.read(references.MANUAL)
     recorded: list[Reference] = []
     refusals: dict[int, str] = {}
     for number, group in enumerate(groups if rules.record else ()):
         if not _by_manual(group, manual) and (rules.replace or not baseline.find(group.shape)):
-            refusals[number] = _against_recording(group, failed, baseline.tolerance)
+            refusals[number] = _against_recording(group, baseline.tolerance)
             recorded += [] if refusals[number] else [_as_reference(group)]
     if recorded and rules.baseline:
         kept = [old for old in baseline.entries if not any(map(References([old]).find, recorded))]
-        baseline = baseline._replace(entries=kept + recorded)
-        references.write(rules.baseline, baseline.entries, baseline.tolerance)
+        try:
+            references.write(rules.baseline, kept + recorded, baseline.tolerance)
+            baseline = baseline._replace(entries=kept + recorded)
+        except OSError as error:
+            recorded, refusals = [], dict.fromkeys(refusals, f"Not recorded: {error}.")
     figures = [
         figure
         for number, group in enumerate(groups)
         for figure in _figures(group, manual, baseline, refusals.get(number))
     ]
-    verdicts = [figure["verdict"] for figure in figures]
+    failed = any(refusals.values()) or any("error" in record for record in records)
     return {
-        "verdict": _worst(verdicts + [FAIL] * (bool(failed) or any(refusals.values()))),
+        "verdict": FAIL if failed else _worst(figure["verdict"] for figure in figures),
         "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         "baseline": str(rules.baseline) if rules.baseline else None,
         "recorded": len(recorded),
         "figures": figures,
         "runs": records,
     }
+
+
+def _in_natural_order(record: Json) -> str:
+    """cn9 before cn10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), record["node"])
 
 
 def _with_its_figures(record: Json) -> Json:
@@ -110,18 +121,22 @@ def _with_its_figures(record: Json) -> Json:
 
 def _groups(records: list[Json]) -> list[_Group]:
     groups: dict[str, _Group] = {}
+    failed = Counter(
+        (each["hardware"], each["sample"], each["layout"]) for each in records if "error" in each
+    )
     for record in records:
         if "error" not in record:
             values = references.bearing_on_speed(record["sample"], record["parameters"])
             data = record["runs"].get("train", {}).get("data") or ""
             hardware, stack, sample, layout = (record[key] for key in Reference._fields[:4])
             shape = Reference(hardware, stack, sample, layout, values, data, {})
-            groups.setdefault(repr((shape, record["fcc"])), _Group(shape, [])).records.append(record)
+            new = _Group(shape, [], failed[hardware, sample, layout])
+            groups.setdefault(repr((shape, record["fcc"])), new).records.append(record)
     return list(groups.values())
 
 
 def _by_manual(group: _Group, manual: References) -> Reference | None:
-    machines = {"FX700": ["FX700"], "FX1000": ["FX1000", "FX700"]}.get(group.shape.hardware, [])
+    machines = _HELD_TO.get(group.shape.hardware, ())
     found = (manual.find(group.shape._replace(hardware=machine)) for machine in machines)
     return next(filter(None, found), None) if group.records[0]["fcc"] else None
 
@@ -137,15 +152,14 @@ def _beside(shape: Reference, manual: References) -> Reference | None:
     return max(near, key=lambda entry: entry.hardware == shape.hardware, default=None)
 
 
-def _against_recording(group: _Group, failed: list[Json], tolerance: float) -> str:
+def _against_recording(group: _Group, tolerance: float) -> str:
     """More than half of the nodes that tried must agree on what is typical."""
     typical = {figure: group.typical(figure) for figure in references.figures_of(group.shape.sample)}
     agreeing = sum(
         all(_within(speed(name, _value(record, name), typical[name]), tolerance) for name in typical)
         for record in group.records
     )
-    keys = ("hardware", "sample", "layout")
-    tried = len(group.records) + sum(all(run[k] == group.records[0][k] for k in keys) for run in failed)
+    tried = len(group.records) + group.failed
     if 2 * agreeing > tried:
         return ""
     return f"Not recorded: {tried - agreeing} of {tried} nodes failed or were slow. Record on sound ones."
@@ -161,7 +175,11 @@ def _as_reference(group: _Group) -> Reference:
     return group.shape._replace(figures=figures, note=note)
 
 
-def _why_none(shape: Reference, baseline: References) -> str:
+def _why_none(group: _Group, manual: Reference | None, baseline: References) -> str:
+    shape = group.shape
+    if manual and group.records[0]["fcc"] and shape.hardware in _HELD_TO and not baseline.entries:
+        differences = manual._replace(hardware=shape.hardware).differences(shape)
+        return f"There is no baseline, and the manual's figure is for {'; '.join(differences[:3])}."
     reasons = [entry.differences(shape) for entry in baseline.entries if entry.sample == shape.sample]
     if reasons:
         return f"The baseline's nearest is for {'; '.join(min(reasons, key=len)[:3])}."
@@ -187,14 +205,15 @@ def _figures(group: _Group, manual: References, baseline: References, refusal: s
             {
                 **{key: getattr(shape, key) for key in Reference._fields[:4]},
                 "figure": name,
-                "verdict": _worst(node["verdict"] for node in nodes),
+                "verdict": FAIL if group.failed else _worst(node["verdict"] for node in nodes),
+                "failed_runs": group.failed,
                 "typical": typical,
                 "reference": reference and reference.figures[name],
                 "source": "manual" if theirs else "baseline" if reference else None,
                 "tolerance": tolerance,
                 "manual": beside
                 and {"value": beside.figures[name], "hardware": beside.hardware, "layout": beside.layout},
-                "note": refusal or ("" if reference else _why_none(shape, baseline)),
+                "note": refusal or ("" if reference else _why_none(group, beside, baseline)),
                 "nodes": nodes,
             }
         )

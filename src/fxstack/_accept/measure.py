@@ -49,6 +49,7 @@ class Session:
         self._software = {"stack": manifest["stack"], "release": release.path.name}
         self._software["fcc"] = manifest["compiler"].get("name") == "fj"
         self._facts: dict[str, Json] = {}
+        self._cores: dict[str, int] = {}
         self._records: list[Json] = []
 
     def run(self, across: bool) -> list[Json]:
@@ -57,7 +58,7 @@ class Session:
         self._check(alone, self._across() if across else {})
         self._measure({host: cases for host, cases in alone.items() if host in self._facts})
         self._measure(self._across() if across else {})
-        return sorted(self._records, key=lambda record: record["node"])
+        return self._records
 
     def _survey(self, hosts: list[str]) -> None:
         requests = {host: {"cases": [], "measure": False} for host in hosts}
@@ -66,6 +67,10 @@ class Session:
         )
         self._give_up({host: ended.get(host, "") for host in hosts if host not in self._facts})
         self._facts = {host: self._facts[host] for host in hosts if host in self._facts}
+        # Layouts go by what most nodes of a kind have, so that one which has lost some cores fails.
+        for kind in {facts["hardware"] for facts in self._facts.values()}:
+            counts = (facts["cores"] for facts in self._facts.values() if facts["hardware"] == kind)
+            self._cores[kind] = max(statistics.multimode(counts))
 
     def _give_up(self, hosts: Json) -> None:
         if self._fleet.signals:  # nothing is measured yet, so there is nothing to report
@@ -76,9 +81,7 @@ class Session:
             self._records.append(lost(host, why))
 
     def _layouts(self, sample: str, host: str) -> list[Layout]:
-        """By the cores that most nodes of its kind have, so that one which has lost some fails."""
-        kind = self._facts[host]["hardware"]
-        cores = max(statistics.multimode(f["cores"] for f in self._facts.values() if f["hardware"] == kind))
+        cores = self._cores[self._facts[host]["hardware"]]
         layouts = self._plan.layouts_of(sample, cores)
         placed = int(os.environ.get("PJM_PROC_BY_NODE") or 0) if self._pjm else 0
         for layout in layouts:

@@ -37,15 +37,17 @@ svg circle { fill: var(--dot) } svg path { fill: currentColor }
 svg text[class] { fill: currentColor; font-weight: 600; paint-order: stroke; stroke: var(--paper);
   stroke-width: 3px; stroke-linejoin: round }
 @media print { body { margin: 0; font-size: 11px; max-width: none } .wide { overflow: visible }
+  body > details::details-content { content-visibility: visible } summary { display: none }
   table, figcaption { font-size: 1em } .plots { grid-template-columns: repeat(3, 1fr) } }
 """
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 360, 190, 40, 354, 10, 168
 _LETTER = 7  # its width, at most
-_OPEN_FINDINGS = 15
+_OPEN_FINDINGS = 10
 _LEGEND = (
     '<p class="soft">Each mark is a node, in the order of their names; higher is faster. The shaded part '
     'fails. <span class="fail">&#9632; failed</span>, '
-    '<span class="slow">&#9650; slower than its peers</span>, <span class="recorded">&#9679; neither</span>.</p>'
+    '<span class="slow">&#9650; slower than its peers</span>, '
+    '<span class="recorded">&#9679; neither</span>.</p>'
 )
 
 
@@ -79,11 +81,8 @@ def _row(figure: Json) -> str:
     return "".join(f"<td>{escape(cell)}</td>" for cell in cells) + last
 
 
-def _findings(found: list[table.Finding]) -> str:
+def _findings(nodes: dict[str, list[table.Finding]]) -> str:
     """A row for each node, with its worst finding in sight."""
-    nodes: dict[str, list[table.Finding]] = {}
-    for each in found:
-        nodes.setdefault(each.node, []).append(each)
     rows = []
     for node, (first, *others) in nodes.items():
         rest = [first.detail, *(f"{each.text}\n{each.detail}".strip() for each in others)]

@@ -86,7 +86,7 @@ def runs_in(paths: Iterable[Path]) -> list[Json]:
         for run in runs:
             found.pop((run["node"], "", ""), None)  # it could not be reached then
             found[run["node"], run["sample"], run["layout"]] = run
-    return sorted(found.values(), key=lambda run: run["node"])
+    return list(found.values())
 
 
 def _is_run(run: object) -> bool:

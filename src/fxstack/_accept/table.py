@@ -9,7 +9,7 @@ from fxstack._accept.judge import FAIL, NOT_COMPARABLE, PASS, RECORDED
 from fxstack._files import Json
 
 HEADINGS = ("Run", "Figure", "Nodes", "Typical", "Slowest", "Reference", "Fujitsu's manual", "Verdict")
-CREDIT = "The manual's figures are Fujitsu's, for tf2.2 built by fcc at full size, and judge nothing else."
+CREDIT = "The manual's figures are Fujitsu's, and judge only tf2.2 built by fcc, in its configuration."
 _UNITS = {
     "seconds_per_step": "s/step",
     "examples_per_second": "examples/s",
@@ -46,12 +46,13 @@ def manual_of(figure: Json) -> str:
 
 def row(figure: Json) -> list[str]:
     slowest = min(figure["nodes"], key=lambda node: node["of_peers"])
+    count = len(figure["nodes"])
     return [
         run_of(figure),
         label(figure),
-        str(len(figure["nodes"])),
+        f"{count} of {count + figure['failed_runs']}" if figure["failed_runs"] else str(count),
         number(figure["typical"]),
-        f"{number(slowest['value'])} ({slowest['node']})" if len(figure["nodes"]) > 1 else "-",
+        f"{number(slowest['value'])} ({slowest['node']})" if count > 1 else "-",
         f"{number(figure['reference'])} ({figure['source']})" if figure["source"] else "-",
         manual_of(figure),
         figure["verdict"],
@@ -70,8 +71,8 @@ def sentence(figure: Json, node: Json) -> str:
     return "; ".join(parts)
 
 
-def findings(report: Json) -> list[Finding]:
-    """Runs that failed, then the slowest first."""
+def findings(report: Json) -> dict[str, list[Finding]]:
+    """By node. Runs that failed come first, then the slowest."""
     found = []
     for run in report["runs"]:
         if "error" in run:
@@ -79,11 +80,15 @@ def findings(report: Json) -> list[Finding]:
             found.append(Finding(run["node"], "failed", f"{run_of(run)}: {first}", rest.strip()))
     pairs = [(figure, node) for figure in report["figures"] for node in figure["nodes"]]
     pairs.sort(key=lambda pair: (pair[1]["verdict"] != FAIL, pair[1]["of_reference"] or pair[1]["of_peers"]))
-    return found + [
+    found += [
         Finding(node["node"], "failed" if node["verdict"] == FAIL else "slow", sentence(figure, node))
         for figure, node in pairs
         if node["verdict"] == FAIL or node["slow"]
     ]
+    nodes: dict[str, list[Finding]] = {}
+    for each in found:
+        nodes.setdefault(each.node, []).append(each)
+    return nodes
 
 
 def by_machine(report: Json) -> dict[str, list[Json]]:
@@ -109,15 +114,14 @@ def notes(report: Json) -> list[str]:
 
 def conclusion(report: Json) -> str:
     found = findings(report)
-    failed = list(dict.fromkeys(each.node for each in found if each.kind == "failed"))
-    slow = list(dict.fromkeys(each.node for each in found if each.node not in failed))
+    failed, slow = ([node for node in found if found[node][0].kind == kind] for kind in ("failed", "slow"))
     text = {
         FAIL: f"Failed: {_hosts.abbreviate(failed) or 'the baseline could not be recorded'}.",
         NOT_COMPARABLE: "Not comparable: nothing failed, but a run has no reference. Record a baseline.",
         RECORDED: "Recorded: later runs are judged by it.",
         PASS: "Passed: every figure is within its tolerance, or faster.",
     }[report["verdict"]]
-    return text + (f" Slower than their peers: {_hosts.abbreviate(slow)}." if slow else "")
+    return text + (f" Slower than their peers: {_hosts.abbreviate(slow, 3)}." if slow else "")
 
 
 def text(report: Json) -> str:
@@ -127,7 +131,8 @@ def text(report: Json) -> str:
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines += [heading, *("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows), ""]
     found = findings(report)
-    lines += [f"{each.node} {each.kind}: {each.text}" for each in found[:_MOST_FINDINGS]]
+    for first, *others in list(found.values())[:_MOST_FINDINGS]:
+        lines.append(f"{first.node} {first.kind}: {first.text}" + f" (and {len(others)} more)" * bool(others))
     if len(found) > _MOST_FINDINGS:
-        lines.append(f"... and {len(found) - _MOST_FINDINGS} more in the reports")
+        lines.append(f"... and {len(found) - _MOST_FINDINGS} more nodes in the reports")
     return "\n".join([*lines, *notes(report), conclusion(report)])

@@ -87,9 +87,13 @@ def run(context: Context) -> Json:
     words += [f"--layout={text}" for text in settings["accept_layouts"]]
     user, runs = context.facts["job_user"]["name"], []
     for launch, arguments in _jobs(context, release):
-        runs += context.call(
-            "acceptance.measure", release=release, user=user, launch=launch, arguments=words + arguments
-        )
+        job = {"release": release, "user": user, "launch": launch, "arguments": words + arguments}
+        try:
+            runs += context.call("acceptance.measure", **job)
+        except FxstackError as error:
+            if not runs:
+                raise
+            runs.append(measure.lost("a later job", " ".join(str(error).split())))
     return {"runs": runs}
 
 
@@ -117,12 +121,18 @@ def report(context: Context) -> Json:
     if context.check:
         return {"text": f"Would run {', '.join(_plan(settings).samples)}.", "accepted": True}
     runs = [run for host in context.cluster.live for run in context.recall("accepted", host).get("runs", [])]
-    trainers = survey._trainers(context)
-    runs += [
-        measure.lost(host, "Ansible lost it; see above.") for host in context.cluster.lost if host in trainers
-    ]
-    judged = judge.judge(runs, rules, rules.read())
+    if not runs:
+        raise FxstackError("Nothing was measured. See the errors above.")
+    lost = set(context.cluster.lost).intersection(survey._trainers(context))
+    runs += [measure.lost(host, "It failed or was unreachable in an earlier task.") for host in lost]
     folder = Path(settings["accept_reports"]).expanduser().absolute() / time.strftime("%Y%m%d-%H%M%S")
+    try:
+        judged = judge.judge(runs, rules, rules.read())
+    except BadInputError as error:  # the baseline was sound before the runs
+        reports.write(folder, judge.judge(runs, judge.Rules(), references.References([])))
+        raise BadInputError(
+            f"{error} The runs are kept: `fxstack accept --from {folder}` judges them."
+        ) from None
     reports.write(folder, judged)
     refused = [judge.FAIL, *[judge.NOT_COMPARABLE] * settings["accept_require_reference"]]
     return {
