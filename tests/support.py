@@ -323,6 +323,7 @@ _HEALTHY = {
         "releases": [],
         "pythons": [],
         "generation": 0,
+        "kernels": {},
     },
     "time": 1_700_000_000.0,
 }
@@ -357,6 +358,7 @@ def probed(node: Json, **changes: object) -> Json:
         "needs_mpi": False,
         "adopts_python": False,
         "wants_to_build": False,
+        "kernels": "auto",
         **changes,
     }
 
@@ -367,7 +369,10 @@ class Play:
     def __init__(self, nodes: dict[str, Json], compute: tuple[str, ...] = (), **variables: object) -> None:
         self.settings, self.compute = resolved(**variables), list(compute)
         self.lost: list[str] = []
-        self.registered = {host: {"probe": probed(node, name=host)} for host, node in nodes.items()}
+        self.registered = {
+            host: {"probe": probed(node, name=host, kernels=self.settings["kernels"])}
+            for host, node in nodes.items()
+        }
         self.register("plan", survey.plan(self.on(next(iter(nodes)))))
 
     def register(self, name: str, result: Json, *hosts: str) -> None:

@@ -56,20 +56,24 @@ def chosen_for(chosen: Json, arch: str) -> str | None:
     return name
 
 
-def _moves(context: Context) -> bool:
+def moves(context: Context) -> bool:
     return target(context) not in (None, context.facts["install"]["current"])
 
 
-def run_sample(context: Context, release: str, launch: list[str], arguments: list[str], timeout: int) -> Json:
+def job_place(context: Context) -> Json:
+    """For jobs.enter."""
     shared = context.facts["paths"]["prefix"]["fs"] in NETWORK_FILE_SYSTEMS
-    user = context.facts["job_user"]["name"]
+    return {"user": context.facts["job_user"]["name"], "shared": shared}
+
+
+def run_sample(context: Context, release: str, launch: list[str], arguments: list[str], timeout: int) -> Json:
     job = {"launch": launch, "arguments": arguments, "timeout": timeout}
-    return dict(context.call("jobs.sample", release=release, user=user, shared=shared, **job))
+    return dict(context.call("jobs.sample", release=release, **job_place(context), **job))
 
 
 def verify(context: Context) -> Json:
     name = target(context)
-    if not name or not _moves(context) or context.check:
+    if not name or not moves(context) or context.check:
         return {}
     try:
         return {"verified": run_sample(context, name, ["--ranks-per-node=2"], ["allreduce"], _VERIFY_SECONDS)}
@@ -91,7 +95,7 @@ def require_all_hosts(context: Context) -> Json:
 
 
 def activate(context: Context) -> Json:
-    if not _moves(context) or not context.can_write:
+    if not moves(context) or not context.can_write:
         return {}
     expected, remember = context.facts["install"]["current"], not context.recall("target")["rollback"]
     moved = context.check or context.call(
@@ -104,7 +108,7 @@ def undo(context: Context) -> Json:
     """Go back if a host was lost during activation."""
     if not context.cluster.lost or context.settings["allow_partial"] or context.check:
         return {}
-    if not _moves(context) or not context.can_write:  # even if it was the lost host that moved a shared one
+    if not moves(context) or not context.can_write:  # even if it was the lost host that moved a shared one
         return {}
     before = context.facts["install"]["current"]
     return {

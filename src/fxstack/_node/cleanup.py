@@ -4,10 +4,10 @@ import contextlib
 import os
 import time
 from pathlib import Path
-from typing import List
+from typing import List, Set
 
 from fxstack._artifacts import Store
-from fxstack._files import children, delete, is_within, read_record, write_record
+from fxstack._files import Json, children, delete, is_within, read_record, write_record
 from fxstack._node import activation_files, releases, spack_files, spack_session
 from fxstack._node.prefix import Prefix
 
@@ -19,13 +19,21 @@ def prune(prefix: Prefix, min_age_days: float, check: bool) -> List[str]:
         old = _old_releases(prefix, min_age_days)
         manifests = [read_record(path / releases.MANIFEST) for path in old]
         for path in old:
+            prefix.discard(prefix.kernel_record(path.name))
             prefix.discard(path)
         kept = [read_record(file) for file in prefix.root.glob(f"*/releases/*/{releases.MANIFEST}")]
-        in_use = {package["sha256"] for manifest in kept for package in manifest.get("packages", [])}
-        for sha256 in {p["sha256"] for manifest in manifests for p in manifest.get("packages", [])} - in_use:
+        for sha256 in _artifacts(manifests) - _artifacts(kept):
             delete(prefix.state / "artifacts" / sha256)
     _prune_spack(prefix, [path.name for path in old])
     return [path.name for path in old]
+
+
+def _artifacts(manifests: List[Json]) -> Set[str]:
+    entries = [
+        entry for m in manifests for key in ("packages", "sample_packages") for entry in m.get(key, [])
+    ]
+    entries += [manifest.get("kernels") or {} for manifest in manifests]
+    return {entry["sha256"] for entry in entries if "sha256" in entry}
 
 
 def _prune_spack(prefix: Prefix, pruned: List[str]) -> None:
@@ -68,9 +76,8 @@ def clean(prefix: Prefix, check: bool) -> int:
 
 def delete_downloads(store: Store, check: bool) -> int:
     """Returns the bytes freed. What was compiled stays."""
-    records = [
-        file for file in children(store.root / "built") if file.name.startswith(("horovod-", "python-"))
-    ]
+    kinds = ("horovod-", "kernels-", "python-")
+    records = [file for file in children(store.root / "built") if file.name.startswith(kinds)]
     compiled = {read_record(file).get("sha256") for file in records}
     downloads = [folder for folder in children(store.root / "artifacts") if folder.name not in compiled]
     return _delete([*downloads, store.root / "partial", store.root / spack_files.ON_CONTROLLER], check)

@@ -1,12 +1,15 @@
 """Making a release: a venv at its final path, marked complete last by its manifest."""
 
 import shlex
+import shutil
 import time
 from pathlib import Path
 from typing import Callable, Dict
 
+from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, write_atomically, write_record
 from fxstack._node import activation_files, releases
+from fxstack._node.kernel_build import LIBRARY
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log
 from fxstack._node.venv import Installer
@@ -25,9 +28,17 @@ def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -
             installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
             if manifest.get("sample_packages"):
                 installer.fill_folder(path / SAMPLE_CODE, path, manifest["sample_packages"])
-            complete(path, manifest, sources, log)
+            kernels = manifest.get("kernels") and _place_kernels(prefix, path, manifest["kernels"])
+            complete(path, {**manifest, "kernels": kernels}, sources, log)
 
     return once(prefix, manifest["name"], fill)
+
+
+def _place_kernels(prefix: Prefix, path: Path, built: Json) -> Json:
+    """Returns the manifest's entry: where the library is, and the one TensorFlow that may load it."""
+    shutil.copyfile(str(prefix.store.require(Artifact.of(built))), str(path / "lib" / LIBRARY))
+    site_packages = next(path.glob("lib/python*/site-packages")).relative_to(path)
+    return {**built, "library": f"lib/{LIBRARY}", "tensorflow": f"{site_packages}/tensorflow"}
 
 
 def once(prefix: Prefix, name: str, fill: Callable[[Path, Log], None]) -> bool:
@@ -36,6 +47,7 @@ def once(prefix: Prefix, name: str, fill: Callable[[Path, Log], None]) -> bool:
     with prefix.lock(f"install-{prefix.arch}"):
         if name in releases.status(prefix)["releases"]:
             return False
+        prefix.discard(prefix.kernel_record(name))  # of an install that was damaged
         prefix.discard(path)
         prefix.claim(path)
         try:

@@ -20,15 +20,8 @@ def mpi_of(prefix: Prefix, release: str) -> Optional[Json]:
     return read_record(prefix.releases / release / releases.MANIFEST).get("mpi")
 
 
-def sample(
-    prefix: Prefix,
-    release: str,
-    user: str,
-    launch: List[str],
-    arguments: List[str],
-    timeout: int,
-    shared: bool,
-) -> Json:
+def enter(prefix: Prefix, release: str, user: str, shared: bool) -> Path:
+    """Wait until the release shows here, and become the job's user. Returns its path."""
     path = prefix.releases / release
     deadline = time.time() + (_ATTRIBUTE_CACHE_SECONDS if shared else 0)
     while not (path / releases.MANIFEST).is_file():
@@ -38,6 +31,24 @@ def sample(
     become(user)
     if os.geteuid() == 0:
         raise FxstackError("Jobs never run as root. Set fxstack_job_user to an ordinary account.")
+    return path
+
+
+def last_json(output: str, start: str) -> Json:
+    results = [line[line.index(start) :] for line in output.splitlines() if start in line]
+    return dict(json.JSONDecoder().raw_decode(results[-1])[0]) if results else {}
+
+
+def sample(
+    prefix: Prefix,
+    release: str,
+    user: str,
+    launch: List[str],
+    arguments: List[str],
+    timeout: int,
+    shared: bool,
+) -> Json:
+    path = enter(prefix, release, user, shared)
     fxstack = str(path / "bin/fxstack")
     command, folder = [fxstack, "sample", *arguments, "--json"], os.environ.get("FXSTACK_JOB_FOLDER")
     if folder:  # a scheduler's job: on Fugaku, no rank's output reaches it
@@ -47,13 +58,13 @@ def sample(
     status, output = attempt([fxstack, "run", *launch, "--", *command], timeout, environment)
     if folder:
         output = "\n".join([_rank_output(Path(folder), shared and not status), output])
-    results = [line[line.index('{"sample"') :] for line in output.splitlines() if '{"sample"' in line]
-    if status or not results:
+    result = {} if status else last_json(output, '{"sample"')
+    if not result:
         raise FxstackError(
             f"The {arguments[0]} job failed in {path} as {user} (status {status}). "
             f"`{fxstack} doctor` may say why. The job ended with:\n{tail(output, 40)}"
         )
-    return dict(json.JSONDecoder().raw_decode(results[-1])[0])
+    return result
 
 
 def _rank_output(folder: Path, patient: bool) -> str:

@@ -24,6 +24,8 @@ def current(prefix: Prefix) -> Optional[str]:
 def status(prefix: Prefix) -> Json:
     try:
         complete = [path for path in children(prefix.releases) if (path / MANIFEST).is_file()]
+        usable = [path.name for path in complete if not (path / _REJECTED).exists()]
+        kernels = {name: read_record(prefix.kernel_record(name)) for name in usable}
         active, past = current(prefix), history(prefix)
         pythons = [path.name for path in children(prefix.pythons) if (path / "bin/python3").exists()]
     except PermissionError:  # preflight reports it with the other findings
@@ -35,15 +37,17 @@ def status(prefix: Prefix) -> Json:
             "releases": [],
             "pythons": [],
             "generation": 0,
+            "kernels": {},
         }
     return {
         "current": active,
         "previous": past["came_from"].get(active),
         "since": past["last_active"].get(active),
         "training": past["training"],
-        "releases": [path.name for path in complete if not (path / _REJECTED).exists()],
+        "releases": usable,
         "pythons": pythons,
         "generation": read_record(prefix.generation).get("since", 0),
+        "kernels": {name: record for name, record in kernels.items() if record},
     }
 
 
