@@ -1,0 +1,205 @@
+"""Seeded property tests of fxstack's kernels against TensorFlow's own.
+
+Two children load the library, with one thread and with several, and must agree to the bit. This process never loads
+it, and gives the expected values. The last line is JSON with the counts; the exit status is 1 on any difference.
+"""
+
+import argparse
+import collections
+import json
+import os
+import pickle
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+os.environ.update(
+    FXSTACK_KERNELS="stock",
+    FXSTACK_KERNELS_VERBOSE="1",
+    TF_ENABLE_ONEDNN_OPTS="0",
+    TF_USE_LEGACY_KERAS="1",
+    TF_CPP_MIN_LOG_LEVEL="3",
+)
+
+import compare_cases
+import compare_keras
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework import kernels as registry
+
+SEVERAL = 5
+KERAS = "keras"
+
+
+def taken_over():
+    """The ops that have a CPU kernel in front of TensorFlow's."""
+    found = registry.get_all_registered_kernels().kernel
+    return {kernel.op for kernel in found if kernel.device_type == "CPU" and kernel.priority > 0}
+
+
+def evaluate(case, function):
+    """The results and the gradients of every input, or the error."""
+
+    def run(noise, *inputs):
+        with tf.GradientTape() as tape:
+            tape.watch([x for x in inputs if x.dtype.is_floating])
+            outputs = tf.nest.flatten(function(*inputs))
+        if not case.gradients:
+            return outputs
+        y = outputs[0]
+        upstream = tf.reshape(noise[tf.size(y) % 7 :][: tf.size(y)], tf.shape(y))
+        gradients = tape.gradient(y, inputs, tf.cast(upstream, y.dtype))
+        return outputs + [gradient for gradient in gradients if gradient is not None]
+
+    arguments = [tf.constant(x) for x in (compare_cases.upstream(case.poisoned), *case.inputs)]
+    if case.graph:
+        specs = [tf.TensorSpec(x.shape, x.dtype) for x in arguments]
+        if case.inputs[0].ndim:
+            specs[1] = tf.TensorSpec([None, *specs[1].shape[1:]], specs[1].dtype)
+        run = tf.function(run, input_signature=specs, autograph=False)
+    try:
+        return [x.numpy() for x in run(*arguments)]
+    except tf.errors.OpError as error:
+        return f"{type(error).__name__}: {error.message}"
+
+
+def with_library(arguments, cases, threads, folder):
+    """Each result, with the lines that the library printed meanwhile."""
+    log = folder / f"{threads}.log"
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 1)
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    if arguments.library:
+        tf.load_op_library(os.path.abspath(arguments.library))
+    else:
+        import fxstack.kernels
+
+        fxstack.kernels.enable()
+    with log.open() as printed:
+
+        def ran():
+            lines = [line.split(",") for line in printed.read().splitlines()]
+            return [tuple(line[1:3]) for line in lines if line[0] == "fxstack_verbose"]
+
+        results = [(evaluate(case, case.function), ran()) for case in cases]
+        fitted = None
+        if threads == SEVERAL and arguments.keras:
+            fitted = (compare_keras.fit(arguments.seed, save_to=folder / "model"), ran())
+    return results, fitted, taken_over()
+
+
+def in_child(folder, function, *arguments):
+    """A fork needs no second import, which takes long under emulation. No op has run yet, so no pool exists."""
+    result = folder / "result.pickle"
+    child = os.fork()
+    if child == 0:
+        try:
+            result.write_bytes(pickle.dumps(function(*arguments, folder)))
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    status = os.waitpid(child, 0)[1]
+    if status:
+        sys.exit(f"The process with the library ended with wait status {status}.")
+    return pickle.loads(result.read_bytes())
+
+
+def difference(got, expected, tolerance=3e-5):
+    """Why two results differ, or None. The tolerance is a share of each tensor's largest value."""
+    if isinstance(got, str) or isinstance(expected, str):
+        ours, theirs = (x if isinstance(x, str) else "a result" for x in (got, expected))
+        return None if ours == theirs else f"got {ours!r}, not {theirs!r}"
+    if [(x.shape, x.dtype) for x in got] != [(x.shape, x.dtype) for x in expected]:
+        return f"shapes {[x.shape for x in got]}, not {[x.shape for x in expected]}"
+    for index, (a, b) in enumerate(zip(got, expected)):
+        allowed = tolerance * np.abs(b[np.isfinite(b)]).max(initial=0.1)
+        wrong = ~np.isclose(a, b, rtol=0, atol=allowed, equal_nan=True)
+        if wrong.any():
+            return f"tensor {index}: {wrong.sum()} of {b.size} differ, as {a[wrong][0]} from {b[wrong][0]}"
+    return None
+
+
+def wrong_kernels(ran, ours=(), stock=()):
+    missing = set(ours) - {op for op, how in ran if how != "tensorflow"}
+    if missing:
+        return f"our kernel did not run for {sorted(missing)}"
+    missing = set(stock) - {op for op, how in ran if how == "tensorflow"}
+    return f"TensorFlow's kernel was not called for {sorted(missing)}" if missing else None
+
+
+def case_problems(case, one, several):
+    expected = evaluate(case, case.reference or case.function)
+    if isinstance(expected, str) != case.invalid:
+        yield f"TensorFlow gives {expected if isinstance(expected, str) else 'no error'}"
+    yield difference(several[0], expected)
+    yield wrong_kernels(several[1], case.ours, case.stock)
+    # TensorFlow's own kernels round differently with more threads.
+    exact = not any(how == "tensorflow" and op in compare_cases.SUMMING for op, how in several[1])
+    unstable = difference(one[0], several[0], 0 if exact else 3e-5)
+    yield unstable and f"one thread against {SEVERAL}: {unstable}"
+
+
+def keras_problems(seed, fitted, folder):
+    (weights, answers), ran = fitted
+    yield wrong_kernels(ran, compare_keras.OPS)
+    yield difference(weights, compare_keras.fit(seed)[0], 1e-4)
+    yield difference(answers, compare_keras.answers_of_saved(seed, folder / "model"))
+
+
+def parse():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--library", help="the library to load (default: the release's)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--cases", type=int, default=6, help="random cases of each kind; more for the largest"
+    )
+    parser.add_argument("--only", type=lambda text: set(text.split(",")), help=f"op names, or {KERAS}")
+    arguments = parser.parse_args()
+    arguments.keras = not arguments.only or KERAS in arguments.only
+    cases = compare_cases.generate(arguments.seed, arguments.cases)
+    if arguments.only:
+        unknown = arguments.only - {op for case in cases for op in case.ours} - {KERAS}
+        if unknown:
+            parser.error(f"no case covers {', '.join(sorted(unknown))}")
+        cases = [case for case in cases if arguments.only & {*case.ours, *case.stock}]
+    return arguments, cases
+
+
+def main():
+    arguments, cases = parse()
+    tf.get_logger().setLevel("ERROR")  # or it warns of retracing
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if arguments.keras:
+            compare_keras.import_keras()
+        one, _, _ = in_child(folder, with_library, arguments, cases, 1)
+        several, fitted, registered = in_child(folder, with_library, arguments, cases, SEVERAL)
+        problems = [
+            (case.name, p) for case, *got in zip(cases, one, several) for p in case_problems(case, *got)
+        ]
+        if fitted:
+            problems += [(KERAS, p) for p in keras_problems(arguments.seed, fitted, folder)]
+    calls = [call for _, ran in [*several, fitted or (None, [])] for call in ran]
+    ours = collections.Counter(op for op, how in calls if how != "tensorflow")
+    ops = {op for case in cases for op in case.ours}
+    if ops & taken_over():
+        problems.append(("reference", "this process has the library too, so nothing was compared"))
+    if not arguments.only and registered - taken_over() - set(ours):
+        problems.append(("coverage", f"no case ran {sorted(registered - taken_over() - set(ours))}"))
+    failures = [f"{name}: {problem}" for name, problem in problems if problem]
+    for failure in failures:
+        print(failure)
+    counts = {
+        "cases": len(cases),
+        "keras": bool(fitted),
+        "failures": len(failures),
+        "implementations": dict(collections.Counter(how for _, how in calls)),
+        "ops": dict(ours),
+    }
+    print(json.dumps(counts, sort_keys=True))
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,179 @@
+"""The fixed cases of compare.py: what must go to TensorFlow's kernels, invalid calls, and extremes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+raw = tf.raw_ops
+
+
+@dataclass
+class Case:
+    name: str
+    function: Callable
+    inputs: list
+    ours: Sequence[str] = ()
+    stock: Sequence[str] = ()
+    reference: Callable | None = None  # for what TensorFlow's kernels cannot do
+    gradients: bool = True
+    graph: bool | None = None  # a tf.function whose first dimension is unknown
+    poisoned: bool = False  # Inf in the upstream gradient
+    invalid: bool = False
+
+
+def conv(x, w, padding="VALID", **options):
+    return raw.Conv2D(input=x, filter=w, padding=padding, **{"strides": [1] * 4, **options})
+
+
+def conv_input(sizes, **options):
+    options = {"input_sizes": sizes, "strides": [1] * 4, "padding": "SAME", **options}
+    return lambda w, dy: raw.Conv2DBackpropInput(filter=w, out_backprop=dy, **options)
+
+
+def conv_filter(sizes, **options):
+    options = {"filter_sizes": sizes, "strides": [1] * 4, "padding": "SAME", **options}
+    return lambda x, dy: raw.Conv2DBackpropFilter(input=x, out_backprop=dy, **options)
+
+
+def einsum(equation):
+    return lambda *x: raw.Einsum(inputs=x, equation=equation)
+
+
+def norm(x, scale, mean, **options):
+    return raw.FusedBatchNormV3(x=x, scale=scale, offset=scale, mean=mean, variance=mean, **options)[0]
+
+
+def norm_gradient(dy, x, c):
+    spaces = {f"reserve_space_{i}": c for i in (1, 2, 3)}
+    return raw.FusedBatchNormGradV3(y_backprop=dy, x=x, scale=c, **spaces)
+
+
+def pool(x, ksize=(1, 2, 2, 1), padding="VALID", **options):
+    return raw.MaxPool(input=x, ksize=ksize, strides=ksize, padding=padding, **options)
+
+
+def pool_gradient(x, y, dy):
+    size = [1, 2, 2, 1]
+    return raw.MaxPoolGrad(orig_input=x, orig_output=y, grad=dy, ksize=size, strides=size, padding="VALID")
+
+
+X, W, M = [2, 6, 6, 16], [3, 3, 16, 16], [20, 20]
+
+UNCOVERED = (
+    ("Conv2D", conv, [0, 6, 6, 16], W),
+    ("Conv2D", conv, X, [3, 3, 16, 1]),
+    ("MatMul", tf.matmul, [20, 0], [0, 20]),
+    ("MatMul", tf.matmul, M, [20, 1]),
+    ("BatchMatMulV2", tf.matmul, [0, *M], [1, *M]),
+    ("BatchMatMulV2", tf.matmul, [50, 3, 3], [50, 3, 3]),
+    ("Einsum", einsum("ab,ab->ab"), M, M),
+    ("Einsum", einsum("aa,ab->b"), M, M),
+    ("Einsum", einsum("ab,cd->ad"), M, M),
+    ("Einsum", einsum("ab->ba"), M),
+    ("FusedBatchNormV3", partial(norm, data_format="NCHW"), X, [6], [6]),
+    ("MaxPool", partial(pool, padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 0, 1, 0, 0]), X),
+    ("Sum", partial(tf.reduce_sum, axis=[1, 3]), X),
+    ("Mul", tf.multiply, [0, 300], [300]),
+    ("Pow", lambda x: tf.abs(x) ** 2.5, X),
+    ("Softmax", tf.nn.softmax, [300, 2]),
+    ("Tile", partial(tf.tile, multiples=[0, 2]), M),
+    ("Transpose", partial(tf.transpose, perm=[0, 1]), M),
+)
+
+INVALID = (
+    ("Conv2D", conv, X, [3, 3, 5, 16]),
+    ("Conv2D", conv, X, [3, 3, 8, 15]),
+    ("Conv2D", conv, X, [9, 9, 16, 16]),
+    ("Conv2D", conv, X, [3, 3, 0, 16]),
+    ("Conv2D", conv, X[1:], W),
+    ("Conv2D", partial(conv, data_format="NCHW"), [2, 16, 6, 6], W),
+    (None, partial(conv, strides=[1, 0, 1, 1]), X, W),
+    (None, partial(conv, strides=[2, 1, 1, 1]), X, W),
+    (None, partial(conv, dilations=[1, 1]), X, W),
+    (None, partial(conv, padding="EXPLICIT", explicit_paddings=[0, 0, -1, 0, 0, 0, 0, 0]), X, W),
+    ("Conv2DBackpropInput", conv_input([2, 7, 6, 16]), W, X),
+    ("Conv2DBackpropInput", conv_input([2, -6, 6, 16]), W, X),
+    ("Conv2DBackpropInput", conv_input([2, 6, 6]), W, X),
+    ("Conv2DBackpropInput", conv_input([3, 6, 6, 16], dilations=[1, 2, 2, 1]), W, X),
+    ("Conv2DBackpropFilter", conv_filter([3, 3, 16, 8]), X, X),
+    ("Conv2DBackpropFilter", conv_filter([3, -3, 16, 16]), X, X),
+    ("Conv2DBackpropFilter", conv_filter([W]), X, X),
+    ("MatMul", tf.matmul, M, [21, 20]),
+    ("MatMul", tf.matmul, [40, 1], [40, 40]),
+    ("MatMul", lambda a, b: raw.MatMul(a=a, b=b), [2, *M], M),
+    ("BatchMatMul", lambda x, y: raw.BatchMatMul(x=x, y=y), [2, *M], [1, *M]),
+    ("BatchMatMulV2", tf.matmul, [2, *M], [3, *M]),
+    ("BatchMatMulV2", lambda x, y: raw.BatchMatMulV2(x=x, y=y), [20], M),
+    ("Einsum", einsum("ab,bc->ac"), M, [21, 20]),
+    ("Einsum", einsum("abc,bc->ac"), M, M),
+    ("Einsum", einsum("...b,bc->c"), M, M),
+    ("FusedBatchNormV3", norm, X, [15], [16]),
+    ("FusedBatchNormV3", partial(norm, is_training=False), X, [16], [0]),
+    ("FusedBatchNormGradV3", norm_gradient, X, [1, *X[1:]], [16]),
+    ("FusedBatchNormGradV3", norm_gradient, X, X, [8]),
+    ("MaxPool", pool, X[1:]),
+    ("MaxPoolGrad", pool_gradient, X, [2, 3, 3, 16], [2, 3, 2, 16]),
+    ("AddV2", tf.add, M, [21]),
+    ("AddN", lambda *x: raw.AddN(inputs=x), M, [400]),
+    ("BiasAdd", tf.nn.bias_add, M, [1]),
+    ("ReluGrad", lambda dy, x: raw.ReluGrad(gradients=dy, features=x), M, [20]),
+    ("Sum", partial(tf.reduce_sum, axis=2), M),
+    ("Mean", partial(tf.reduce_mean, axis=[0, -2]), M),
+    ("Transpose", partial(tf.transpose, perm=[1, 1]), M),
+    ("Tile", partial(tf.tile, multiples=[-1, -1]), M),
+    ("BroadcastTo", partial(tf.broadcast_to, shape=[40, 20]), M),
+)
+
+
+def edges(normal):
+    for invalid, table in ((False, UNCOVERED), (True, INVALID)):
+        for i, (op, function, *shapes) in enumerate(table):
+            name, inputs = (
+                f"{'invalid' if invalid else 'uncovered'} {i} {op} {shapes}",
+                [normal(*s) for s in shapes],
+            )
+            yield Case(
+                name, function, inputs, stock=[op] if op else [], gradients=not invalid, invalid=invalid
+            )
+
+    # TensorFlow leaves this one's filter gradient uninitialized.
+    yield Case("no rows", conv, [normal(2, 2, 6, 16), normal(*W)], stock=["Conv2D"], gradients=False)
+    yield Case("float64", conv, [normal(*X).astype(np.float64), normal(*W).astype(np.float64)])
+    yield Case(
+        "a dilated gradient of no images",
+        conv_filter(W, dilations=[1, 2, 2, 1]),
+        [normal(0, *X[1:])] * 2,
+        ["Conv2DBackpropFilter"],
+        reference=conv_filter(W),
+        gradients=False,
+    )
+    yield Case(
+        "two sizes", conv_input([6, 6]), [normal(*W), normal(*X)], ["Conv2DBackpropInput"], gradients=False
+    )
+
+    # Zero times Inf, where only the padding meets the weight.
+    w = normal(*W)
+    w[0, 0, 0, 0] = np.inf
+    for shape in ([2, 1, 1, 16], X):
+        same = partial(conv, padding="SAME")
+        yield Case(f"Inf on the padding of {shape}", same, [normal(*shape), w], ["Conv2D"], poisoned=True)
+
+    extremes = np.resize(
+        np.float32([0, -0.0, 1e-30, -1e-30, 50, -50, 200, -200, 3e38, -3e38, np.inf, -np.inf]), 300
+    )
+    for op, function in (("Tanh", tf.tanh), ("Erf", tf.math.erf), ("Exp", tf.exp), ("Relu", tf.nn.relu)):
+        yield Case(f"{op} of extremes", function, [extremes], [op], gradients=False)
+
+    # Large enough to be shared among threads, and for sums to be split.
+    large = [4, 40, 40, 24]
+    yield Case(
+        "many pixels", partial(conv, padding="SAME"), [normal(*large), normal(3, 3, 24, 20)], ["Conv2D"]
+    )
+    yield Case("many columns", tf.matmul, [normal(30, 70), normal(70, 1100)], ["MatMul"])
+    yield Case("long rows", tf.multiply, [normal(3, 70001), normal(3, 1)], ["Mul", "Sum"])
+    yield Case("many rows", norm, [normal(*large), normal(24), normal(0)], ["FusedBatchNormV3"])

@@ -1,0 +1,169 @@
+#include "gemm.h"
+
+#include "pack.h"
+
+namespace fxstack {
+namespace {
+
+constexpr long kMaxColumns = 512;
+constexpr long kMaxStripRows = 384;
+constexpr long kWorkPerTask = 1 << 19;  // Multiply-adds: about ten microseconds.
+const float kZeros[kPanel] = {};
+
+float* thread_panel() {
+  thread_local Buffer panel(kMaxDepth * kPanel);
+  return panel.data();
+}
+
+// The size of equal parts of `all` that are at most `most`, a multiple of `unit`.
+long even_part(long all, long most, long unit) { return round_up(ceil_div(all, ceil_div(all, most)), unit); }
+
+void run_rows(Layout layout, const std::vector<Row>& rows, const Step* steps, const Step* steps_end,
+              const float* panel, const float* start, long column, long width) {
+  const long vectors = ceil_div(width, kLanes), height = tile_rows(vectors);
+  const long whole = rows.size() / height, rest = rows.size() % height;
+  Tiles tiles{rows.data(), whole, steps, steps_end, panel, start, column, width - (vectors - 1) * kLanes};
+  if (whole) run_tiles(layout, vectors, height, tiles);
+  tiles.rows += whole * height;
+  tiles.count = 1;
+  if (rest) run_tiles(layout, vectors, rest, tiles);
+}
+
+void pack_weights(float* panel, const Weights& b, long k, long end, long column, long width) {
+  const long stride = round_up(width, kLanes);
+  while (k < end) {
+    const long inside = k % b.tap_depth, depth = std::min(end - k, b.tap_depth - inside);
+    const float* from = b.data + k / b.tap_depth * b.tap_stride + inside * b.k_stride + column * b.n_stride;
+    if (b.n_stride == 1) {
+      pack_panel(panel, from, b.k_stride, depth, width);
+    } else {
+      transpose(panel, stride, from, b.n_stride, width, depth, true);
+    }
+    panel += depth * stride;
+    k += depth;
+  }
+}
+
+// One block of one result, over k from `begin` to `end`.
+void outer_block(const OuterProducts& p, const Block& block, long item, long begin, long end, float* c, long stride) {
+  if (begin == end) {
+    for (long i = 0; i < block.rows; ++i) fill(c + (block.row + i) * stride + block.column, block.columns, 0);
+    return;
+  }
+  thread_local Buffer scratch;
+  const long most = even_part(end - begin, kMaxDepth, kLanes);
+  float* strips = scratch.reserve(round_up(block.rows, kStrip) * most);
+  float* panel = thread_panel();
+  std::vector<Row> rows(block.rows);
+  const float *a[kMaxDepth], *b[kMaxDepth];
+  for (long k = begin, rows_depth = 0; k < end; k += most) {
+    const Step step{0, 0, std::min(most, end - k)};
+    if (step.depth != rows_depth) {
+      rows_depth = step.depth;
+      for (long i = 0; i < block.rows; i += kStrip)
+        for (long j = i; j < std::min(i + kStrip, block.rows); ++j)
+          rows[j] = {strips + i * step.depth + j - i, c + (block.row + j) * stride};
+    }
+    p.locate(item, k, step.depth, a, b);
+    pack_strips(strips, a, block.row, step.depth, block.rows);
+    for (long j = block.column, last = j + block.columns; j < last; j += kPanel) {
+      const long width = std::min(kPanel, last - j);
+      pack_panel(panel, b, j, step.depth, width);
+      run_rows(kStrips, rows, &step, &step + 1, panel, k == begin ? kZeros : nullptr, j, width);
+    }
+  }
+}
+
+}  // namespace
+
+void for_blocks(Threads& threads, long items, long m, long n, long depth, long max_rows,
+                const std::function<void(const Block&)>& block) {
+  long rows = even_part(m, max_rows, kStrip), columns = even_part(n, kMaxColumns, kPanel);
+  const auto tasks = [&] { return items * ceil_div(m, rows) * ceil_div(n, columns); };
+  const auto work = [&] { return std::min(m, rows) * std::min(n, columns) * depth; };
+  // Fewer rows mean more packing for each multiply-add, so below 192 the columns go first.
+  while (threads.count() > 1 && tasks() < 4 * threads.count() && work() >= 2 * kWorkPerTask) {
+    if (rows <= 192 && columns > kPanel) {
+      columns = round_up(columns / 2, kPanel);
+    } else if (rows > (tasks() < threads.count() ? 24 : 96)) {
+      rows = round_up(rows / 2, kStrip);
+    } else {
+      break;
+    }
+  }
+  const long down = ceil_div(m, rows), across = ceil_div(n, columns), all = tasks();
+  const long together = ceil_div(kWorkPerTask, std::max(1L, work()));
+  threads.run(ceil_div(all, together), [&](long task) {
+    for (long i = task * together; i < std::min(all, (task + 1) * together); ++i) {
+      const long row = i / across % down * rows, column = i % across * columns;
+      block({i / across / down, row, std::min(rows, m - row), column, std::min(columns, n - column)});
+    }
+  });
+}
+
+void multiply_bands(const std::vector<Band>& bands, const Weights& b, const float* bias, const Block& block) {
+  struct Part {
+    const Band* band;
+    size_t steps, steps_end;
+    bool starts;
+  };
+  std::vector<Part> parts;
+  std::vector<Step> steps;
+  float* panel = thread_panel();
+  const long most = even_part(b.depth, kMaxDepth, kLanes);
+  for (long k = 0; k < b.depth; k += most) {
+    const long end = std::min(k + most, b.depth);
+    long low = end, high = k;  // The rows of B that some band needs.
+    parts.clear();
+    steps.clear();
+    for (const Band& band : bands) {
+      if (band.rows.empty()) continue;
+      const size_t before = steps.size();
+      long a = 0;
+      for (const Run& run : band.runs) {
+        const long from = std::max(run.k, k), to = std::min(run.k + run.depth, end);
+        if (from >= to) continue;
+        steps.push_back({run.a + from - run.k - a, from - k, to - from});
+        a = run.a + to - run.k;
+        low = std::min(low, from);
+        high = std::max(high, to);
+      }
+      // A band with no runs still has to be written, once.
+      if (band.runs.empty() ? k == 0 : steps.size() > before)
+        parts.push_back({&band, before, steps.size(), band.runs.empty() || band.runs[0].k >= k});
+    }
+    for (long j = block.column, last = j + block.columns; j < last; j += kPanel) {
+      const long width = std::min(kPanel, last - j);
+      pack_weights(panel + (low - k) * round_up(width, kLanes), b, low, high, j, width);
+      for (const Part& part : parts) {
+        const float* start = !part.starts ? nullptr : bias ? bias + j : kZeros;
+        run_rows(kRows, part.band->rows, steps.data() + part.steps, steps.data() + part.steps_end, panel, start, j, width);
+      }
+    }
+  }
+}
+
+void sum_outer_products(Threads& threads, const OuterProducts& p) {
+  // A small result of a long sum is split along k, into at most 2.3 MiB of partial sums. The split depends on
+  // the shape alone, so the rounding does not depend on the threads.
+  const long blocks = p.items * ceil_div(p.m, 96) * ceil_div(p.n, 128);
+  const long splits = std::max(1L, std::min(48 / blocks, p.max_depth / (2 * kMaxDepth)));
+  const long size = p.m * p.n;
+  Buffer partial((splits - 1) * p.items * size);
+  for_blocks(threads, p.items * splits, p.m, p.n, p.max_depth / splits, kMaxStripRows, [&](const Block& block) {
+    const long item = block.item % p.items, split = block.item / p.items, depth = p.depth(item);
+    const long part = round_up(ceil_div(depth, splits), kLanes);
+    const long begin = std::min(depth, split * part), end = std::min(depth, begin + part);
+    float* c = split ? partial.data() + (block.item - p.items) * size : p.c(item);
+    outer_block(p, block, item, begin, end, c, split ? p.n : p.c_stride);
+  });
+  if (splits == 1) return;
+  for_ranges(threads, p.items * p.m, splits * p.n, [&](long begin, long end) {
+    for (long i = begin; i < end; ++i) {
+      float* c = p.c(i / p.m) + i % p.m * p.c_stride;
+      for (long split = 1; split < splits; ++split) add_to(c, p.n, partial.data() + (split - 1) * p.items * size + i * p.n);
+    }
+  });
+}
+
+}  // namespace fxstack

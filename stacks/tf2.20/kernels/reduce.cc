@@ -1,0 +1,89 @@
+#include "reduce.h"
+
+#include "columns.h"
+#include "vec_math.h"
+
+namespace fxstack {
+namespace {
+
+// Combines a row into one vector, with `neutral` in the lanes that it does not fill.
+template <class F>
+FX_INLINE Vec fold(const float* x, long n, Vec neutral, F f) {
+  Vec part[4] = {neutral, neutral, neutral, neutral};
+  for (; n >= 4 * kLanes; n -= 4 * kLanes, x += 4 * kLanes) {
+    FX_UNROLL for (int v = 0; v < 4; ++v) part[v] = f(part[v], load(x + v * kLanes));
+  }
+  Vec whole = f(f(part[0], part[1]), f(part[2], part[3]));
+  for (long i = 0; i < n; i += kLanes) whole = f(whole, select(first(n - i), load(x + i, first(n - i)), neutral));
+  return whole;
+}
+
+FX_INLINE float sum(const float* x, long n) {
+  return sum_lanes(fold(x, n, splat(0), [](Vec a, Vec b) { return a + b; }));
+}
+
+void divide(float* x, long n, float divisor) {
+  if (divisor != 1) map(x, n, [](Vec a, Vec b) { return a / b; }, x, Repeated{splat(divisor)});
+}
+
+void add_rows(const float* x, long n, long begin, long end, float* sums) {
+  for_columns(begin, end, n, [&](const Columns& c, long from, long to) FX_LAMBDA {
+    Vec part[4] = {splat(0), splat(0), splat(0), splat(0)};
+    for (const float* row = x + from * n; row != x + to * n; row += n) {
+      FX_UNROLL for (int v = 0; v < 4; ++v) part[v] += c.get(row, v);
+    }
+    FX_UNROLL for (int v = 0; v < 4; ++v) c.put(sums, v, c.get(sums, v) + part[v]);
+  });
+}
+
+}  // namespace
+
+void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor, float* out) {
+  // Long rows go in pieces, for the threads and for accuracy.
+  constexpr long kPiece = 1 << 13;
+  const long pieces = ceil_div(n, kPiece);
+  if (pieces > 1) {
+    Buffer partial(rows * pieces);
+    for_ranges(threads, rows * pieces, kPiece, [&](long begin, long end) {
+      for (long i = begin; i < end; ++i) {
+        const long from = i % pieces * kPiece;
+        partial.data()[i] = sum(x + i / pieces * n + from, std::min(kPiece, n - from));
+      }
+    });
+    return sum_rows(threads, rows, pieces, partial.data(), divisor, out);
+  }
+  for_ranges(threads, rows, n, [&](long begin, long end) {
+    for (long i = begin; i < end; ++i) out[i] = sum(x + i * n, n);
+    divide(out + begin, end - begin, divisor);
+  });
+}
+
+void sum_columns(Threads& threads, long items, long rows, long n, const float* x, float divisor, float* out) {
+  const auto one = [&](Threads& team, long item) {
+    sum_in_parts(team, rows, n, n, out + item * n,
+                 [&](long begin, long end, float* sums) { add_rows(x + item * rows * n, n, begin, end, sums); });
+    divide(out + item * n, n, divisor);
+  };
+  if (items < threads.count() && rows * n >= items * kFloatsPerTask) {
+    for (long item = 0; item < items; ++item) one(threads, item);
+    return;
+  }
+  for_ranges(threads, items, rows * n, [&](long begin, long end) {
+    OneThread here;
+    for (long item = begin; item < end; ++item) one(here, item);
+  });
+}
+
+void softmax(Threads& threads, long rows, long n, const float* x, float* y) {
+  for_ranges(threads, rows, 4 * n, [&](long begin, long end) {
+    for (long i = begin; i < end; ++i) {
+      const float* in = x + i * n;
+      float* out = y + i * n;
+      const Vec most = splat(max_lanes(fold(in, n, splat(-INFINITY), [](Vec a, Vec b) { return max(a, b); })));
+      map(out, n, [&](Vec v) FX_LAMBDA { return exp(v - most); }, in);
+      map(out, n, [](Vec a, Vec b) { return a * b; }, out, Repeated{splat(1 / sum(out, n))});
+    }
+  });
+}
+
+}  // namespace fxstack

@@ -1,0 +1,15 @@
+// Reductions along one axis of a matrix.
+#pragma once
+
+#include "threads.h"
+
+namespace fxstack {
+
+// Each result is divided by `divisor`. sum_columns() takes `items` matrices, one after another.
+void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor, float* out);
+void sum_columns(Threads& threads, long items, long rows, long n, const float* x, float divisor, float* out);
+
+// Of each row. `y` may be `x`.
+void softmax(Threads& threads, long rows, long n, const float* x, float* y);
+
+}  // namespace fxstack

@@ -1,0 +1,78 @@
+// What the compute code needs from its host: threads and scratch memory.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <new>
+#include <vector>
+
+namespace fxstack {
+
+using Shape = std::vector<long>;
+
+constexpr long ceil_div(long a, long b) { return (a + b - 1) / b; }
+constexpr long round_up(long a, long b) { return ceil_div(a, b) * b; }
+
+inline long product(const Shape& shape) {
+  long all = 1;
+  for (long size : shape) all *= size;
+  return all;
+}
+
+// No result may depend on count(), or on which thread runs a task.
+class Threads {
+ public:
+  virtual long count() const = 0;
+  // Calls task(0) to task(tasks - 1) in any order, and waits for them. A task may not call run().
+  virtual void run(long tasks, const std::function<void(long)>& task) = 0;
+
+ protected:
+  ~Threads() = default;
+};
+
+class OneThread final : public Threads {
+ public:
+  long count() const override { return 1; }
+  void run(long tasks, const std::function<void(long)>& task) override {
+    for (long i = 0; i < tasks; ++i) task(i);
+  }
+};
+
+// Streaming fewer floats than this takes less time than waking a thread.
+constexpr long kFloatsPerTask = 1 << 15;
+
+// Calls range(begin, end) over `items` things of `floats` floats each.
+inline void for_ranges(Threads& threads, long items, long floats, const std::function<void(long, long)>& range) {
+  const long most = threads.count() == 1 ? 1 : std::min(items, 2 * threads.count());
+  const long tasks = std::min(most, items * floats / kFloatsPerTask);
+  if (tasks <= 1) return range(0, items);
+  threads.run(tasks, [&](long i) { range(items * i / tasks, items * (i + 1) / tasks); });
+}
+
+// Uninitialized floats that start on a cache line.
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(long floats) { reserve(floats); }
+
+  // Growing loses the contents.
+  float* reserve(long floats) {
+    if (floats > size_) {
+      data_.reset(static_cast<float*>(::operator new(floats * sizeof(float), kLine)));
+      size_ = floats;
+    }
+    return data();
+  }
+  float* data() const { return data_.get(); }
+
+ private:
+  static constexpr std::align_val_t kLine{256};
+  struct Free {
+    void operator()(float* p) const { ::operator delete(p, kLine); }
+  };
+  std::unique_ptr<float, Free> data_;
+  long size_ = 0;
+};
+
+}  // namespace fxstack

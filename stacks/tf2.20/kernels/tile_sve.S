@@ -1,0 +1,254 @@
+// The tiles of tile.h, one function for each layout, width NV in vectors and height NR in rows.
+// A is broadcast with ld1rw, because A64FX runs the indexed FMLA at half rate.
+//
+//   x0  Tiles          x13  rows         x16  B, 8 vectors ahead    x19-x22  C's columns
+//   x1-x12  A's rows   x14  tiles left   x17  depth left            x23, x24  scratch
+//   z0-z23  sums       x15  step         z24-z27  B                 z28-z31  A, in turn
+//   p0  all lanes      p1  the last vector's lanes
+  .altmacro
+  .text
+
+  .set T_ROWS, 0
+  .set T_STEPS, 16
+  .set T_STEPS_END, 24
+  .set T_PANEL, 32
+  .set T_START, 40
+  .set T_COLUMN, 48
+  .set STRIP_BYTES, 48
+
+// One instruction each: only a macro's argument can turn a number into a register's name.
+.macro load_b ZZ, AT
+  ld1w z\ZZ\().s, p0/z, [x16, \AT - 8, mul vl]
+.endm
+.macro broadcast ZZ, XX, AT
+  ld1rw z\ZZ\().s, p0/z, [x\XX, \AT]
+.endm
+.macro multiply_add ZZ, ZA, ZB
+  fmla z\ZZ\().s, p0/m, z\ZA\().s, z\ZB\().s
+.endm
+.macro load_start ZZ, PP, AT
+  ld1w z\ZZ\().s, p\PP/z, [x23, \AT, mul vl]
+.endm
+.macro load_c ZZ, PP, XX
+  ld1w z\ZZ\().s, p\PP/z, [x24, x\XX, lsl 2]
+.endm
+.macro store_c ZZ, PP, XX
+  st1w z\ZZ\().s, p\PP, [x24, x\XX, lsl 2]
+.endm
+.macro load_row XX, AT
+  ldp x\XX, x24, [x13, \AT]
+.endm
+.macro advance XX, BY
+  add x\XX, x\XX, \BY
+.endm
+
+// Moves row `row` of the sums with OP, one of load_start, load_c and store_c.
+.macro move_row OP, BASE
+  .set col, 0
+  .rept nv
+    \OP %(row * nv + col), %((col + 1) / nv), %(\BASE + col)
+    .set col, col + 1
+  .endr
+.endm
+
+.macro advance_a BY
+  .set row, 0
+  .rept pointers
+    advance %(row + 1), \BY
+    .set row, row + 1
+  .endr
+.endm
+
+.macro load_a WHICH
+  .set turn, \WHICH - \WHICH / 4 * 4
+  .if \WHICH < nr
+    .if strips
+      broadcast %(28 + turn), 1, %(ahead * STRIP_BYTES + \WHICH * 4)
+    .else
+      broadcast %(28 + turn), %(\WHICH + 1), %(ahead * 4)
+    .endif
+  .endif
+.endm
+
+// COUNT values of k. Pointers move only when the offsets in the instructions run out.
+.macro depth COUNT
+  .set ahead, 0
+  .set used, 0
+  .rept \COUNT
+    .set col, 0
+    .rept nv
+      load_b %(24 + col), %used
+      .set col, col + 1
+      .set used, used + 1
+      .if used == 16
+        add x16, x16, 1024
+        .set used, 0
+      .endif
+    .endr
+    load_a 0
+    load_a 1
+    load_a 2
+    .set row, 0
+    .rept nr
+      load_a %(row + 3)
+      .set col, 0
+      .rept nv
+        multiply_add %(row * nv + col), %(28 + row - row / 4 * 4), %(24 + col)
+        .set col, col + 1
+      .endr
+      .set row, row + 1
+    .endr
+    .set ahead, ahead + 1
+    .if ahead * strips == 4
+      add x1, x1, 4 * STRIP_BYTES
+      .set ahead, 0
+    .endif
+  .endr
+  .if used
+    add x16, x16, used * 64
+  .endif
+  .if strips == 0
+    advance_a %(\COUNT * 4)
+  .elseif ahead
+    add x1, x1, ahead * STRIP_BYTES
+  .endif
+.endm
+
+.macro tiles LAYOUT, NV, NR
+  .set strips, \LAYOUT
+  .set nv, \NV
+  .set nr, \NR
+  .set pointers, nr - strips * (nr - 1)
+  .p2align 5
+  .type tiles_\LAYOUT\()_\NV\()_\NR, @function
+tiles_\LAYOUT\()_\NV\()_\NR:
+  stp d8, d9, [sp, -112]!
+  stp d10, d11, [sp, 16]
+  stp d12, d13, [sp, 32]
+  stp d14, d15, [sp, 48]
+  stp x19, x20, [sp, 64]
+  stp x21, x22, [sp, 80]
+  stp x23, x24, [sp, 96]
+  ldp x13, x14, [x0, T_ROWS]
+  ldp x19, x23, [x0, T_COLUMN]
+  add x20, x19, 16
+  add x21, x19, 32
+  add x22, x19, 48
+  ptrue p0.s
+  whilelt p1.s, xzr, x23
+
+1:  // A tile: its sums start from C, or from `start`.
+  ldr x23, [x0, T_START]
+  cbnz x23, 2f
+  .set row, 0
+  .rept nr
+    load_row %(row + 1), %(row * 16)
+    move_row load_c, 19
+    .set row, row + 1
+  .endr
+  b 3f
+2:
+  .set row, 0
+  .rept nr
+    .if row < pointers
+      load_row %(row + 1), %(row * 16)
+    .endif
+    move_row load_start, 0
+    .set row, row + 1
+  .endr
+3:  // The hardware cannot foresee the next tile's rows of C.
+  cmp x14, 1
+  b.eq 31f
+  .set row, 0
+  .rept nr
+    ldr x24, [x13, (nr + row) * 16 + 8]
+    prfw pstl1keep, p0, [x24, x19, lsl 2]
+    .set row, row + 1
+  .endr
+31:
+  ldr x15, [x0, T_STEPS]
+  b 9f
+
+4:  // A step: sixteen values of k at a time, then four, then one.
+  ldr x17, [x15, 16]
+  ldp x23, x24, [x15], 24
+  ldr x16, [x0, T_PANEL]
+  .if nv == 3
+    add x24, x24, x24, lsl 1
+    add x16, x16, x24, lsl 6
+  .else
+    add x16, x16, x24, lsl 6 + nv / 2
+  .endif
+  add x16, x16, 512
+  lsl x23, x23, 2
+  advance_a x23
+  lsr x23, x17, 4
+  cbz x23, 6f
+5:
+  depth 16
+  subs x23, x23, 1
+  b.ne 5b
+6:
+  ands x23, x17, 12
+  b.eq 7f
+61:
+  depth 4
+  subs x23, x23, 4
+  b.ne 61b
+7:
+  ands x23, x17, 3
+  b.eq 9f
+8:
+  depth 1
+  subs x23, x23, 1
+  b.ne 8b
+9:
+  ldr x23, [x0, T_STEPS_END]
+  cmp x15, x23
+  b.ne 4b
+
+  .set row, 0
+  .rept nr
+    ldr x24, [x13, row * 16 + 8]
+    move_row store_c, 19
+    .set row, row + 1
+  .endr
+  add x13, x13, nr * 16
+  subs x14, x14, 1
+  b.ne 1b
+
+  ldp x23, x24, [sp, 96]
+  ldp x21, x22, [sp, 80]
+  ldp x19, x20, [sp, 64]
+  ldp d14, d15, [sp, 48]
+  ldp d12, d13, [sp, 32]
+  ldp d10, d11, [sp, 16]
+  ldp d8, d9, [sp], 112
+  ret
+  .size tiles_\LAYOUT\()_\NV\()_\NR, . - tiles_\LAYOUT\()_\NV\()_\NR
+.endm
+
+// The function, where tile_rows() allows it, and its place in the table.
+.macro entry LAYOUT, NV, NR
+  .if \NV <= 2 || \NR <= 6
+    .pushsection .text
+    tiles \LAYOUT, \NV, \NR
+    .popsection
+    .quad tiles_\LAYOUT\()_\NV\()_\NR
+  .else
+    .quad 0
+  .endif
+.endm
+
+  .section .data.rel.ro, "aw"
+  .p2align 3
+  .globl fxstack_tiles
+  .hidden fxstack_tiles
+fxstack_tiles:
+  .set index, 0
+  .rept 2 * 4 * 12
+    entry %(index / 48), %(index / 12 - index / 48 * 4 + 1), %(index - index / 12 * 12 + 1)
+    .set index, index + 1
+  .endr
+
+  .section .note.GNU-stack, "", @progbits
