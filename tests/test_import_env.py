@@ -58,10 +58,12 @@ def test_each_dialect_gives_variables_that_the_roles_accept(convert, name, prefi
         MANUAL.encode("utf-8-sig"),
         MANUAL.replace("インストール先", "一覧表").encode("cp932"),  # its last byte is a backslash
         MANUAL.encode("euc_jp"),
+        MANUAL.encode("utf-16"),
+        MANUAL.replace(":=40", ":=４０").encode(),
         MANUAL.rstrip().encode(),
         MANUAL.replace("\nPREFIX=", "\n  export PREFIX=").encode(),
     ],
-    ids=["crlf", "bom", "shift-jis", "euc-jp", "no-last-newline", "export"],
+    ids=["crlf", "bom", "shift-jis", "euc-jp", "utf-16", "full-width-number", "no-last-newline", "export"],
 )
 def test_how_a_file_was_saved_changes_nothing(convert, content: bytes) -> None:
     assert convert(content) == convert(MANUAL)
@@ -120,6 +122,11 @@ def test_nothing_is_run_and_each_such_line_is_reported(convert, tmp_path: Path) 
         ("PREFIX=\u201c/tf\u201d", "line 3: PREFIX is not a path"),
         ("PREFIX=/tf\u3000", "line 3: PREFIX has an invisible character"),
         ("PREFIX='/tf\nfxstack_train: false'", "line 3: PREFIX has an invisible character"),
+        ("\u3000PREFIX=/tf", "line 3 has a full-width"),
+        ("PREFIX\uff1d/tf", "line 3 has a full-width"),
+        ("export\u00a0PREFIX=/tf", "line 3 has a full-width or no-break"),
+        ("PREFIX=/tf\u3000# 設定 1", "line 3 has a full-width"),
+        ("PREFIX=/tf \uff03設定", "line 3 has a full-width"),
         ("MAX_JOBS=many", "line 3: MAX_JOBS is not a number"),
         ("MAX_JOBS=0", "line 3: MAX_JOBS is not a number"),
         ("unset PREFIX", "does not set PREFIX"),
@@ -131,6 +138,16 @@ def test_nothing_is_run_and_each_such_line_is_reported(convert, tmp_path: Path) 
 def test_a_setting_is_never_guessed(convert, line: str, message: str) -> None:
     with pytest.raises(BadInputError, match=rf"env\.src.*{message}"):
         convert(f"PREFIX=/a\nTCSDS_PATH=/b\n{line}\n")
+
+
+def test_a_path_in_another_encoding_is_refused(convert) -> None:
+    with pytest.raises(BadInputError, match=r"line 1: PREFIX .* is not UTF-8"):
+        convert("PREFIX=/データ\nTCSDS_PATH=/b".encode("euc_jp"))
+
+
+def test_a_hundred_levels_of_nesting_are_read(convert) -> None:
+    text = "if true; then\n" * 100 + "PREFIX=/a TCSDS_PATH=/b\n" + "fi\n" * 100
+    assert convert(text)[0]["fxstack_prefix"] == "/a"
 
 
 def test_a_proxy_comes_without_its_password(convert) -> None:

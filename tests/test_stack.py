@@ -9,7 +9,7 @@ from typing import Callable
 import pytest
 from support import edit, write
 
-from fxstack import _stack, _yaml
+from fxstack import _stack, _typed, _yaml
 from fxstack._errors import BadInputError
 
 
@@ -73,6 +73,12 @@ SAVED_AS: dict[str, Callable[[str], bytes]] = {
     "trailing-spaces": lambda text: text.replace("\n", "  \n").encode(),
     "unindented-lists": lambda text: re.sub(r"(?m)^  - ", "- ", text).encode(),
     "japanese-comment": lambda text: ("# 富岳の設定\n" + text).encode(),
+    "shift-jis-comment": lambda text: ("# 一つの表\n" + text).encode("cp932"),
+    "capitals": lambda text: text.replace("glibc:", "GLIBC:").replace("aarch64]", "AArch64]").encode(),
+    "hyphen": lambda text: text.replace("gcc_minimum", "gcc-minimum").encode(),
+    "full-width": lambda text: text.replace("gcc_minimum: 11", "gcc_minimum\uff1a\u3000１１").encode(),
+    "no-break-spaces": lambda text: text.replace(" ", "\u00a0").encode(),
+    "tabs": lambda text: re.sub(r"(?m)(?<=:) |^  |(?<=^  )  ", "\t", text).encode(),
     "capital-hash": lambda text: re.sub(r"[0-9a-f]{64}", lambda found: found[0].upper(), text).encode(),
 }
 
@@ -88,10 +94,12 @@ def test_the_way_a_file_was_saved_does_not_change_the_stack(stack_folder: Path, 
     ("old", "new", "message"),
     [
         ("\npackages:", "\npakages:", "pakages is not a known key. Did you mean packages?"),
-        ("  patches:", "  Patches:", "horovod.Patches is not a known key. Did you mean patches?"),
+        ("  patches:", "  Patch:", "horovod.Patch is not a known key. Did you mean patches?"),
+        ("glibc:", "GLIBC: 2.17\nglibc:", "glibc is GLIBC again"),
+        ("format: 1", "Format: 2", "Update fxstack"),
         ("gcc_minimum: 11\n", "", "lacks the key gcc_minimum"),
         ("gcc_minimum: 11", "gcc_minimum: 11.2", "gcc_minimum must be a major version such as 11"),
-        ("gcc_minimum: 11", "gcc_minimum: １１", "gcc_minimum must be a major version"),
+        ("gcc_minimum: 11", "gcc_minimum: 十一", "gcc_minimum must be a major version"),
         ("gcc_minimum: 11", "gcc_minimum: [11]", "not a list or mapping"),
         ("gcc_minimum: 11", "gcc_minimum: 11\ngcc_minimum: 12", "gcc_minimum is given twice"),
         ("[x86_64, aarch64]", "[x86_64, arm64]", "platforms[1] is not an architecture. Did you mean aarch64"),
@@ -126,24 +134,19 @@ def test_a_later_format_is_named_before_its_unknown_keys(stack_folder: Path) -> 
     [
         pytest.param(b"", "lacks the key format", id="empty"),
         pytest.param(b"- a\n", "must be a mapping", id="list"),
-        pytest.param(b"format: 1\npython:\n\tversion: 3.11\n", "line 3", id="tab-indent"),
+        pytest.param(b"format: 1\npython:\n\tversion: 3.11\n  source: a\n", "line 3: a tab", id="tab-indent"),
         pytest.param(b"```yaml\nformat: 1\n```\n", "line 1", id="markdown-fence"),
         pytest.param(b"format: 1\n---\nformat: 1\n", "line 2", id="two-documents"),
         pytest.param(b"format: &a [*a]\n", "line 1", id="self-reference"),
         pytest.param(b"? [a]\n: b\n", "line 1", id="list-as-key"),
-        pytest.param("# 富岳\n".encode("shift_jis"), "Save it as UTF-8", id="shift-jis"),
+        pytest.param("format: 富岳\n".encode("shift_jis"), "as UTF-8", id="shift-jis"),
         pytest.param(b"- " * 2000, "nested too deeply", id="deep"),
-        pytest.param(b"#" * (_yaml.MAX_BYTES + 1), "larger than 1 MiB", id="huge"),
+        pytest.param(b"#" * (_typed.MAX_BYTES + 1), "larger than 1 MiB", id="huge"),
     ],
 )
 def test_a_malformed_file_is_refused_with_the_cause(stack_folder: Path, content: bytes, message: str) -> None:
     write(stack_folder / "stack.yml", content)
     assert message in refusal(stack_folder)
-
-
-def test_a_no_break_space_pasted_from_a_web_page_is_named_at_its_line(stack_folder: Path) -> None:
-    write(stack_folder / "stack.yml", "---\nformat:\u00a01\nglibc: 2.28\n")
-    assert re.search(r"line 2: .*space", refusal(stack_folder))
 
 
 def test_optional_keys_may_be_left_out_or_empty(stack_folder: Path) -> None:

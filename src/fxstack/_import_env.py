@@ -8,13 +8,12 @@ import textwrap
 from pathlib import Path
 from typing import Mapping
 
-from fxstack import _shell
+from fxstack import _shell, _typed
 from fxstack._errors import BadInputError
 from fxstack._proxy import Proxy
 from fxstack._shell import Value
 
 CHECK = "CHECK:"
-_MAX_CHARACTERS = 1 << 20
 _SAFE_JOBS = 8  # more has run out of an A64FX's 32 GiB
 _FLAG = r"fjenv_(?:use_venv|use_fcc|offline_install)"
 _DIALECTS = {
@@ -32,16 +31,7 @@ _INTERNAL = re.compile(
 
 def convert(file: Path, environment: Mapping[str, str]) -> str:
     """YAML for an inventory's group_vars. `environment` stands for that of the shell that sources it."""
-    try:
-        # Bytes that are not UTF-8, such as comments in Shift JIS, pass through as they do in bash.
-        with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
-            text = stream.read(_MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise BadInputError(f"Cannot read {file}: {error.strerror}. Name the vendor's env.src.") from None
-    if len(text) > _MAX_CHARACTERS:
-        raise BadInputError(f"{file} is larger than 1 MiB. Check that it is the right file.")
-    if "\0" in text:
-        raise BadInputError(f"{file} is binary or UTF-16, which bash cannot read either. Save it as UTF-8.")
+    text = _typed.read(file)
     try:
         fresh = {name: value for name, value in environment.items() if name != "fjenv_src_sourced"}
         return _Inventory(text, _shell.read(text, fresh)).write()
@@ -132,7 +122,7 @@ class _Inventory:
         jobs = self._value("MAX_JOBS")
         if not jobs.text:
             return
-        if not re.fullmatch(r"[0-9]{1,4}", jobs.text) or not 1 <= int(jobs.text) <= 1024:
+        if not re.fullmatch(r"\d{1,4}", jobs.text) or not 1 <= int(jobs.text) <= 1024:
             raise BadInputError(f"line {jobs.line}: MAX_JOBS is not a number from 1 to 1024. Correct it.")
         if int(jobs.text) > _SAFE_JOBS:
             self._check(
@@ -159,7 +149,7 @@ class _Inventory:
         self._lines += [f"  user: {_scalar(proxy.user)}"] if proxy.user else []
         self._lines += ['  password: "{{ vault_proxy_password }}"'] if proxy.password else []
         hosts = re.findall(r"[^,\s]+", bypass[0] or bypass[1])
-        if not all(host.isprintable() for host in hosts):
+        if not all(map(_typed.is_legible, hosts)):
             raise BadInputError("has a character in no_proxy that no host name has. Retype it.")
         self._lines += [f"  no_proxy: [{', '.join(map(_scalar, hosts))}]"] if hosts else []
 
@@ -224,7 +214,7 @@ class _Inventory:
                 f"line {value.line}: {name} uses {', '.join(sorted(value.unset))}, which is not set here. "
                 f"Run: {' '.join(f'{unset}=...' for unset in sorted(value.unset))} fxstack import-env FILE"
             )
-        if not value.text.isprintable():
+        if not _typed.is_legible(value.text):
             raise BadInputError(
                 f"line {value.line}: {name} has an invisible character, such as a full-width space, "
                 "or is not UTF-8. Retype it."
@@ -247,7 +237,7 @@ def _parse_proxy(name: str, value: Value) -> Proxy:
     url = value.text if "://" in value.text else f"http://{value.text}"  # as curl reads it
     try:
         proxy = Proxy.from_setting({"url": url})
-        if not value.unset and (url + proxy.user).isprintable():
+        if not value.unset and _typed.is_legible(url + proxy.user):
             return proxy
     except BadInputError:
         pass

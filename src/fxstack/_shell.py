@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Callable, Mapping
 
+from fxstack import _typed
 from fxstack._errors import BadInputError
 from fxstack._shell_syntax import NAME, Command, If, Parameter, Part, Statement, Text, literal, parse
 
@@ -89,6 +90,8 @@ class _Shell:
     def _do(self, command: Command, when: Value) -> Value:
         self._line = command.line
         words = list(command.words)
+        if _is_mistyped(words):
+            raise self._refusal("has a full-width or no-break character that bash does not read. Retype it")
         assignments = []
         while words and _assignment(words[0]):
             assignments.append(words.pop(0))
@@ -252,6 +255,14 @@ class _Shell:
 
     def _refusal(self, problem: str) -> BadInputError:
         return BadInputError(f"line {self._line} {problem}.")
+
+
+def _is_mistyped(words: list[list[Part]]) -> bool:
+    """Such a character in a name, or before a comment, makes bash take an assignment for a command."""
+    bare = [part.text for word in words[:2] for part in word if isinstance(part, Text) and not part.quoted]
+    name = re.split("[=/]", bare[0])[0] if bare else ""
+    wide_name = bool(name.strip()) and _typed.narrow(name) != name
+    return wide_name or any(re.search("[\u00a0\u3000][#\uff03]|^\uff03", text) for text in bare)
 
 
 def _assignment(word: list[Part]) -> tuple[str, ...] | None:

@@ -6,8 +6,11 @@ import math
 from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
+from fxstack import _typed
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+
+_SWITCH = {"true": "on", "yes": "on", "false": "off", "no": "off"}  # YAML's other words for them
 
 
 class Kind(NamedTuple):
@@ -18,7 +21,7 @@ class Kind(NamedTuple):
 
     def read(self, text: str, where: str) -> Any:
         try:
-            value = self.convert(text)
+            value = self.convert(text if self is FOLDER else _typed.narrow(text))
             if text and self.accepts(value):
                 return value
         except (ValueError, RuntimeError):  # the second is for ~nobody-of-that-name
@@ -31,7 +34,10 @@ def whole(least: int) -> Kind:
 
 
 def one_of(*choices: str) -> Kind:
-    return Kind("|".join(choices), " or ".join(choices), str, choices.__contains__)
+    def choice(text: str) -> str:
+        return text.lower() if text.lower() in choices else _SWITCH.get(text.lower(), text)
+
+    return Kind("|".join(choices), " or ".join(choices), choice, choices.__contains__)
 
 
 RATE = Kind("X", "a number above 0, such as 0.01", float, lambda number: 0 < number < math.inf)
@@ -69,9 +75,11 @@ def _from_file(parameters: Sequence[Parameter], file: Path) -> Json:
     from fxstack import _yaml
 
     kinds = {parameter.name: parameter.kind for parameter in parameters}
-    document = _yaml.load(file)
-    document.mapping([], kinds)  # refuses unknown keys
-    return {
-        name: kinds[name].read(field.text(expected=kinds[name].expected), f"{file}: {name}")
-        for name, field in document.entries().items()
-    }
+    values = {}
+    for name, field in _yaml.load(file).among(kinds).items():
+        text = field.text(expected=kinds[name].expected)
+        if kinds[name] is FOLDER and text.lower() in ("~", "null", "none"):
+            meant = "~/" if text == "~" else f"./{text}"
+            field.refuse(f"is {text}, which may mean no value or a folder. Delete the line, or write {meant}")
+        values[name] = kinds[name].read(text, f"{file}: {name}")
+    return values
