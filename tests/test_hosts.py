@@ -1,12 +1,16 @@
-"""Host lists."""
+"""Host lists and host files."""
 
 from __future__ import annotations
+
+import shlex
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import OPEN_MPI, script, write
 
-from fxstack import _hosts
+from fxstack import _hosts, _release, cli
 from fxstack._errors import BadInputError
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -22,6 +26,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=1
         (" b, a ,", "b a"),
         ("a\r\nb\tc", "a b c"),
         ("cn[1 - 2, 5]", "cn1 cn2 cn5"),
+        ("\uff43\uff4e\u300c１\u30fc２\u300d\u3001\u3000login", "cn1 cn2 login"),
     ],
 )
 def test_a_list_expands_in_order(text: str, hosts: str) -> None:
@@ -43,6 +48,9 @@ def test_a_list_expands_in_order(text: str, hosts: str) -> None:
         ("cn1;cn2", "not a host name"),
         ("-x", "not a host name"),
         ("cn[1-3],cn2", "cn2 is listed 2 times"),
+        ("CN1,cn1", "CN1 is listed 2 times"),
+        ("./hosts", "use --hostfile"),
+        pytest.param("cn[1-99999]" + "x" * 300, "too long", id="long"),
         ("cn[1-999999999]", "more than 200000"),
         ("a[1-999]b[1-999]", "more than 200000"),
     ],
@@ -74,3 +82,100 @@ def test_any_text_is_refused_or_gives_distinct_plain_names(pieces: list[str]) ->
         return
     assert _hosts.parse(",".join(hosts)) == hosts == list(dict.fromkeys(hosts))
     assert all(host.isascii() and host[0] != "-" and ":" not in host for host in hosts)
+
+
+def slots_in(folder: Path, content: str | bytes) -> list[tuple[str, int]]:
+    return [host[:2] for host in _hosts.read(write(folder / "hosts", content))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# rack 1\ncn01 slots=2  # spare\n\ncn02\tSLOTS = 2 max-slots=48",
+        "cn01:2\r\ncn02:2\r\n",
+        "cn01\ncn02\nCN01\ncn02\n",
+        "cn01*2,cn02*2",
+        "cn[01-02] max_slots=2",
+        "cn01\u3000slots\uff1d２\u3000\uff03予備\ncn02 cpu=2",
+        "cn[01-02] slots=2 # 一つの表\n".encode("cp932"),
+        "cn[01-02] slots=2\r\n".encode("utf-16"),
+        "cn[01-02] slots=2\n".encode("utf-8-sig"),
+    ],
+    ids=range(9),
+)
+def test_a_host_file_of_any_launcher_gives_the_same_slots(tmp_path: Path, content: str | bytes) -> None:
+    assert slots_in(tmp_path, content) == [("cn01", 2), ("cn02", 2)]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("cn2 4", "'4' is not a host name"),
+        ("cn2:2 slots=2", "not a host name"),
+        ("me@cn2", "not a host name"),
+        ("cn2 slots=0", "not a number of slots"),
+        ("cn2 slots=2 slots=4", "cannot be used"),
+        ("cn2 port=2222", "'port=2222' cannot be used"),
+        ("slots=4", "name is missing"),
+        ("[compute]", "not a range"),
+        ("cn[1-200000]", "more than 200000"),
+    ],
+)
+def test_a_bad_line_is_refused_by_its_number(tmp_path: Path, line: str, message: str) -> None:
+    with pytest.raises(BadInputError, match=f"hosts, line 2: .*{message}"):
+        slots_in(tmp_path, f"cn1\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "status", "words"),
+    [
+        ("cn1 slots=4\ncn2 slots=4", "", 0, "-np 8 --host cn1:4,cn2:4 "),
+        ("cn1\ncn2", "", 0, "-np 2 --host cn1:1,cn2:1 "),
+        ("cn1 slots=48\ncn2", "--ranks-per-node 2", 0, "-np 4 --host cn1:2,cn2:2 "),
+        ("cn1 slots=4\ncn2", "--nodes 1", 0, "-np 4 --host cn1:4 "),
+        ("cn1 slots=4\ncn2", "", 2, "slots=4 for cn1 and slots=1 for cn2"),
+        ("cn1 slots=1 max_slots=2", "--ranks-per-node 3", 2, "max_slots=2"),
+        ("cn1", "--nodes 2", 2, "there are 1 hosts"),
+        ("cn1", "--submit slurm", 2, "the scheduler picks the hosts"),
+        ("# none yet", "", 2, "names no host"),
+    ],
+)
+def test_run_takes_its_hosts_and_ranks_from_the_file(
+    tmp_path: Path, monkeypatch, capsys, content: str, options: str, status: int, words: str
+) -> None:
+    release = _release.Release(script(tmp_path / "bin/python", "").parents[1], {"mpi": OPEN_MPI})
+    monkeypatch.setattr(_release, "required", lambda: release)
+    file = write(tmp_path / "hosts", content)
+    assert cli.main(["run", f"--hostfile={file}", *shlex.split(options), "--dry-run", "python"]) == status
+    assert words in "".join(capsys.readouterr())
+
+
+FORMS = ["{0} slots={1}", " {0}\tslots = {1} # a=b", "{0}:{1}", "{0}*{1}"]
+
+
+@seeded
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "b.ib", "c-1"]), st.integers(1, 48), st.sampled_from(FORMS)),
+        min_size=1,
+    ),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n# note\n"]),
+)
+def test_any_host_file_adds_up_in_order(
+    tmp_path_factory, lines: list[tuple[str, int, str]], end: str
+) -> None:
+    expected: dict[str, int] = {}
+    for name, slots, _ in lines:
+        expected[name] = expected.get(name, 0) + slots
+    text = end.join(form.format(name, slots) for name, slots, form in lines)
+    assert slots_in(tmp_path_factory.getbasetemp(), text) == list(expected.items())
+
+
+@seeded
+@given(st.lists(st.sampled_from([*"=:*#[],- \n0٣", "cn", "4", "slots", "[1-2]", "\uff1d"]), max_size=8))
+def test_any_file_is_refused_or_gives_a_valid_list(tmp_path_factory, pieces: list[str]) -> None:
+    try:
+        names, slots = zip(*slots_in(tmp_path_factory.getbasetemp(), "".join(pieces)))
+    except BadInputError:
+        return
+    assert (_hosts.parse(",".join(names)), min(slots) > 0) == (list(names), True)

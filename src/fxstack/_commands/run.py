@@ -21,9 +21,11 @@ _FOR_SUBMISSION = ("queue", "account", "memory", "scheduler_option", "prefix", "
 def add_to(commands: Commands) -> None:
     run = commands.add_parser("run", help="start a command on many ranks", allow_abbrev=False)
     add = run.add_argument
-    add("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
+    where = run.add_mutually_exclusive_group().add_argument
+    where("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
+    where("--hostfile", type=Path, metavar="FILE", help="as for mpirun or Slurm: lines like cn01 slots=4")
     add("--nodes", type=positive, metavar="N", help="the first N hosts, or nodes of this job")
-    add("--ranks-per-node", type=positive, default=1, metavar="N", help="default: 1")
+    add("--ranks-per-node", type=positive, metavar="N", help="default: the host file's slots, or 1")
     add("--srun", action="store_true", help="in a Slurm job, start the ranks with srun, not mpirun")
     add("--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00 or 90m")
     add("--retries", type=_count, default=0, metavar="N", help="start a failed command again, N times")
@@ -81,6 +83,7 @@ def _name(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> int:
+    from fxstack import _hosts
     from fxstack._launch.request import Request
 
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
@@ -88,6 +91,11 @@ def _run(options: argparse.Namespace) -> int:
         raise BadInputError("There is nothing to run. For example: fxstack run -- python train.py")
     if options.log_dir is None:
         options.log_dir = os.environ.get("FXSTACK_LOG_DIR")
+    if options.hostfile:
+        listed = _hosts.read(options.hostfile)[: options.nodes]
+        options.hosts = ",".join(host.name for host in listed)
+        options.ranks_per_node = _hosts.ranks_per_node(listed, options.ranks_per_node)
+    options.ranks_per_node = options.ranks_per_node or 1
     same = ("ranks_per_node", "cores_per_rank", "bind", "srun", "tf_config", "label", "retries")
     request = Request(
         command,
@@ -109,7 +117,8 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
     if options.hosts is None and options.nodes:
         hosts = command.allocated_hosts(_release.required(), options.nodes, os.environ)
     if (options.nodes or 0) > len(hosts):
-        raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to --hosts.")
+        where = options.hostfile or "--hosts"
+        raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
     launch = command.plan(_release.required(), request, hosts[: options.nodes], os.environ)
     if options.dry_run:
         print(shlex.join(["env", *map("=".join, launch.settings.items()), *launch.command]))
