@@ -1,8 +1,8 @@
 """A double of PJM, and of Fujitsu MPI's launcher under it. It keeps to Python 3.6, for the lab's nodes.
 
 `pjm_double.py install ROOT NODE...` makes ROOT/bin, and each node then runs `ROOT/bin/pjmd NODE`. All share
-ROOT. Replies, states, codes and file names follow Fugaku's user guide. PJM's own manuals were not read, so
-the wording of other errors and the signal at the time limit are guesses, and node-mem is from a public job.
+ROOT. Replies, states, codes and file names follow Fugaku's user guide. The signal at the time limit, node-mem
+and the job's variables follow Fujitsu's End-user's Guide (J2UL-2534). The wording of other errors is a guess.
 
 A test ends a job as PJM would by writing a PJM CODE to ROOT/spool/ID.end, holds the queue with
 ROOT/spool/closed, and changes the site in ROOT/site.json.

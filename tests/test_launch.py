@@ -139,6 +139,12 @@ def test_a_slurm_jobs_nodes_are_used_when_asked_for(tmp_path: Path, mpi: Json) -
     assert values(plan(tmp_path, mpi, "localhost", **SLURM), "--host") == ["localhost:4"]
 
 
+@pytest.mark.parametrize("srun", [False, True])
+def test_a_run_from_an_interactive_step_shares_that_steps_cores(tmp_path: Path, srun: bool) -> None:
+    assert plan(tmp_path, OPEN_MPI, srun=srun, SLURM_STEP_ID="0", **SLURM).environment["SLURM_OVERLAP"] == "1"
+    assert "SLURM_OVERLAP" not in plan(tmp_path, OPEN_MPI, srun=srun, **SLURM).environment
+
+
 def test_under_pjm_fujitsu_mpi_is_given_only_the_number_of_ranks(tmp_path: Path) -> None:
     launch = plan(tmp_path, FUJITSU_MPI, allocated(FUJITSU_MPI, PJM), **PJM)
     assert launch.command[:-1] == [f"{FUJITSU_MPI['root']}/bin/mpiexec", "-n", "8", *wrapper(tmp_path)]

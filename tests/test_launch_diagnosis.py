@@ -63,6 +63,11 @@ def test_a_rank_that_only_lost_its_peer_is_blamed_last() -> None:
     assert diagnosis.first_failure([fine, stopped, hung]) is None
 
 
+def test_open_mpi_5_has_its_own_words_for_a_node_that_never_answers() -> None:
+    said = "A daemon failed to report back after being spawned. This could\nbe due to several factors"
+    assert diagnosis.of_launcher("mpirun", 1, said, ["cn2"])[::3] == ("unreachable", "cn2")
+
+
 def test_the_host_that_ssh_names_is_picked_from_those_that_never_called() -> None:
     said = "ssh: Could not resolve hostname cn10: Name or service not known\r\n"
     failure = diagnosis.of_launcher("mpirun", 255, said, ["cn1", "cn10"])

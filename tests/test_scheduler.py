@@ -12,7 +12,7 @@ from support import Play, facts, output, resolved, run, script, tool, tree, writ
 from fxstack._deploy import packages, scheduler
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._node import build, object_cache, pjm, slurm
+from fxstack._node import batch, build, object_cache, pjm, slurm
 from fxstack._node.prefix import Prefix
 
 
@@ -52,6 +52,44 @@ def test_a_build_gets_a_whole_node_unless_the_site_sizes_it() -> None:
     }
     assert "--exclusive" in sbatch(scheduler_options=["--constraint=a64fx", "--time-min=5"])
     assert "--exclusive" not in sbatch(scheduler_options=["--cpus-per-task=8"])
+    assert "--exclusive" not in sbatch(scheduler_options=["-s"])  # Slurm 23.11 refuses the two together
+
+
+@pytest.mark.parametrize(
+    ("reason", "partitions", "phase"),
+    [
+        ("PartitionTimeLimit", "short", "stuck"),
+        ("PartitionTimeLimit", "short,long", "queued"),
+        ("QOSMinCpuNotSatisfied", "large", "stuck"),
+        ("AccountNotAllowed", "large", "stuck"),
+        ("QOSMaxWallDurationPerJobLimit", "large", "stuck"),
+        ("QOSMaxJobsPerUserLimit", "large", "queued"),
+        ("InvalidAccount", "large", "queued"),
+        ("ReqNodeNotAvail, UnavailableNodes:cn[1,3]", "large", "queued"),
+    ],
+)
+def test_only_a_job_that_can_never_start_is_given_up(
+    programs: Path, reason: str, partitions: str, phase: str
+) -> None:
+    fields = f"s/%j/name/; s/%T/PENDING/; s/%r/{reason}/; s/%N//; s/%P/{partitions}/"
+    script(programs / "squeue", f"echo \"${{4#--format=}}\" | sed '{fields}'")
+    assert slurm.status("7", "name", programs) == (phase, "", reason)
+
+
+def test_a_users_sbatch_settings_cannot_hide_a_job(monkeypatch: pytest.MonkeyPatch) -> None:
+    kept = {"SBATCH_CLUSTERS": "fx", "SBATCH_ACCOUNT": "lab", "SBATCH_WAIT_ALL_NODES": "1"}
+    monkeypatch.setattr(os, "environ", {**kept, "SBATCH_WAIT": "1", "SBATCH_ARRAY_INX": "0-3"})
+    batch.scheduler_named("slurm")
+    assert os.environ == {**kept, "SLURM_CLUSTERS": "fx"}
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [(3, "rejected"), (7, "preempted"), (8, "cancelled"), (18, "preempted"), (22, "node")]
+)
+def test_pjms_rarer_endings_have_their_cause(programs: Path, code: int, cause: str) -> None:
+    script(programs / "pjstat", "")
+    write(programs / "name.7.stats", f" PJM CODE : {code}\n")
+    assert pjm.status("7", "name", programs) == ("ended", cause, f"PJM CODE {code}")
 
 
 def test_the_job_number_is_found_among_warnings() -> None:

@@ -80,6 +80,8 @@ def plan(release: Release, request: Request, hosts: list[str], inherited: Mappin
     environment.update(settings)
     for name in ("HOROVOD_RANK", "OMPI_COMM_WORLD_RANK"):  # an outer launcher's would pass for ours
         environment.pop(name, None)
+    if "SLURM_STEP_ID" in inherited:  # as under `srun --pty bash`, for whose cores a further srun would wait
+        environment.setdefault("SLURM_OVERLAP", "1")
     forwarded = sorted(name for name in environment if name in settings or name.startswith(FORWARDED))
 
     program = shutil.which(command[0], path=settings["PATH"])

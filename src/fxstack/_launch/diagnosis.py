@@ -29,7 +29,7 @@ _TRACEBACK = re.compile(
 _NO_WAY = re.compile(
     r"(?m)^.*(ssh: |Permission denied \(|Host key verification failed|cannot reach \S+ at"
     r"|SSH was not successful|could not connect|unable to reliably start"
-    r"|lost communication with a remote daemon).*"
+    r"|lost communication with a remote daemon|daemon failed to report back).*"
 )
 _ABORTED = re.compile(
     r"MPI_ABORT was invoked on rank (\d+)|process rank (\d+) with PID \S+ on\s+node \S+ exiting"

@@ -201,10 +201,10 @@ class _Rank:
         ready = select.select(waited, [], [], seconds)[0]
         while self._signals:
             self._link.say({"signal": self._signals.pop(0)})
-            if (
-                "OMPI_COMM_WORLD_RANK" in os.environ
-            ):  # mpirun's SIGKILL follows in a second, and misses strays
-                self._kill_at = min(self._kill_at, time.monotonic() + 0.6)
+            # mpirun's SIGKILL misses strays. It follows in a second, or with Open MPI 5 in a quarter of one.
+            if "OMPI_COMM_WORLD_RANK" in os.environ:
+                grace = 0 if "PRTE_LAUNCHED" in os.environ else 0.6
+                self._kill_at = min(self._kill_at, time.monotonic() + grace)
         for stream in streams:
             if stream.fileno() in ready:
                 stream.read()

@@ -26,8 +26,8 @@ from fxstack._node.probe import mount_of
 from fxstack._node.process import attempt, clean_environment, search_path, tail
 
 _UNWATCHED_SECONDS = 600  # a run that waits for a job touches its folder far more often
-# The shape of an allocation that the playbook itself runs in, and a user's filters, which would hide a job.
-_MISLEADING = re.compile("SLURM_(?!CONF|JWT|CLUSTERS)|SQUEUE_|SCANCEL_")
+# The shape of an allocation that the playbook itself runs in, and a user's settings that would hide a job.
+_MISLEADING = re.compile("SLURM_(?!CONF|JWT|CLUSTERS)|SQUEUE_|SCANCEL_|SBATCH_(WAIT|ARRAY_INX|ERROR)$")
 _SCRIPT = """#!/bin/sh
 export FXSTACK_JOB_FOLDER={folder}
 cd "$FXSTACK_JOB_FOLDER" || exit 1
@@ -136,6 +136,8 @@ def file_system(folder: Path) -> str:
 def scheduler_named(executor: str) -> Any:
     for name in filter(_MISLEADING.match, list(os.environ)):
         del os.environ[name]
+    if os.environ.get("SBATCH_CLUSTERS"):  # squeue and scancel must look where sbatch submits
+        os.environ.setdefault("SLURM_CLUSTERS", os.environ["SBATCH_CLUSTERS"])
     return importlib.import_module("fxstack._node." + executor)
 
 

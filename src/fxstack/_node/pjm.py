@@ -15,16 +15,22 @@ CANCEL = "pjdel"
 _CODES = {
     1: job_status.CANCELLED,
     2: job_status.REJECTED,
+    3: job_status.REJECTED,  # by the site's own check
+    7: job_status.PREEMPTED,  # for maintenance
+    8: job_status.CANCELLED,  # by the site's own check
     11: job_status.TIME,
     12: job_status.MEMORY,
     13: job_status.DISK,
+    18: job_status.PREEMPTED,  # past the least of elapse=MIN-MAX
     20: job_status.NODE,
+    22: job_status.NODE,  # its Tofu link
     23: job_status.MEMORY,
 }
 _ENDINGS = {"EXT": "", "CCL": job_status.CANCELLED, "RJT": job_status.REJECTED}
 _WAITING = ("ACC", "QUE", "HLD")
 # Some sites' pjstat spells the states out.
 _SHORT = {"ACCEPT": "ACC", "QUEUED": "QUE", "HOLD": "HLD", "ERROR": "ERR", "END": "EXT", "CANCEL": "CCL"}
+_SHORT.update(EXIT="EXT", REJECT="RJT")
 
 
 def submission(name: str, _: Path, job: Json) -> List[str]:

@@ -11,6 +11,7 @@ from fxstack._node.process import attempt, output_of, tail
 
 PROGRAMS = ("sbatch", "squeue", "scancel")
 CANCEL = "scancel"
+_SHARING = ("-c", "--cpus-per-task", "-s", "--oversubscribe")
 
 _ENDINGS = {
     "COMPLETED": "",
@@ -24,9 +25,11 @@ _ENDINGS = {
     "BOOT_FAIL": job_status.NODE,
 }
 # Unless the site enforces limits at submission, Slurm accepts such a job and keeps it waiting for ever.
+# InvalidAccount is not one: any job has that while the controller cannot get its list of accounts.
 _HOPELESS = re.compile(
     r"Partition(TimeLimit|NodeLimit|Config)|(QOS|Assoc)Max\w+Per(Job|Node)\w*|BadConstraints|"
-    r"Invalid(Account|QOS)|DependencyNeverSatisfied|.*requeued.held"
+    r"QOSMin\w+|(QOS|Account)NotAllowed|MaxMemPerLimit|InvalidQOS|ReservationDeleted|"
+    r"DependencyNeverSatisfied|.*requeued.held"
 )
 
 
@@ -36,7 +39,7 @@ def submission(name: str, folder: Path, job: Json) -> List[str]:
     command += [f"--mem={job['memory']}M"] if job.get("memory") else []
     command += [f"--partition={job['queue']}"] if job["queue"] else []
     command += [f"--account={job['account']}"] if job["account"] else []
-    if not any(word.startswith(("-c", "--cpus-per-task", "--oversubscribe")) for word in job["options"]):
+    if not any(word.startswith(_SHARING) for word in job["options"]):
         command.append("--exclusive")  # else a build gets one core
     # The login node's environment may hold a proxy password, and paths for another architecture.
     command += ["--export=NONE", *job["options"], "--parsable", "--no-requeue", f"--job-name={name}"]
@@ -50,19 +53,20 @@ def submitted(output: str) -> Optional[str]:
 
 def status(number: str, name: str, folder: Path) -> Status:
     failed, output = attempt(
-        ["squeue", "--noheader", "--states=all", f"--jobs={number}", "--format=%j|%T|%r|%N"], 120
+        ["squeue", "--noheader", "--states=all", f"--jobs={number}", "--format=%j|%T|%r|%N|%P"], 120
     )
     if failed and "Invalid job id" not in output:
         return Status(job_status.UNKNOWN, detail=tail(output, 3))
-    row = re.search(rf"(?m)^{re.escape(name)}\|(\w+)\|(.*)\|(.*)$", output)  # numbers are used again
+    row = re.search(rf"(?m)^{re.escape(name)}\|(\w+)\|(.*)\|(.*)\|(.*)$", output)  # numbers come again
     if not row:
         return _forgotten(number, folder)
-    state, reason, nodes = row.groups()
+    state, reason, nodes, partitions = row.groups()
     if state in _ENDINGS:
         return Status(job_status.ENDED, _ENDINGS[state], f"{state} on {nodes}" if nodes else state)
     if state != "PENDING":
         return Status(job_status.RUNNING, detail=nodes)
-    phase = job_status.STUCK if _HOPELESS.fullmatch(reason) else job_status.QUEUED
+    # With several partitions, the reason is that of the last one tried, and another may take the job.
+    phase = job_status.STUCK if _HOPELESS.fullmatch(reason) and "," not in partitions else job_status.QUEUED
     return Status(phase, detail="" if reason == "None" else reason)
 
 
