@@ -14,15 +14,13 @@
       changed_when: true
       when: __fxstack_packages.ansible_package | length > 0
 
+    # Not the dnf module: in ansible-core 2.17 to 2.19 at least, it cannot reach EL8's bindings for Python 3.6.
     - name: Install with dnf
-      ansible.builtin.dnf:
-        name: "{{ __fxstack_packages.missing }}"
-        conf_file: "{{ __fxstack_package_settings.dnf_conf }}"
-        lock_timeout: 600
-        use_backend: dnf4
-      environment: "{{ __fxstack_package_settings.environment }}"
-      vars:
-        ansible_python_interpreter: "{{ __fxstack_package_settings.interpreter }}"
+      ansible.builtin.raw: >-
+        env no_proxy={{ __fxstack_package_settings.environment.no_proxy | default('') | quote }}
+        dnf --assumeyes --config {{ __fxstack_package_settings.dnf_conf | quote }}
+        install {{ __fxstack_packages.missing | map('quote') | join(' ') }}
+      changed_when: true
       when: __fxstack_probe.facts.os.family == "el"
 
     - name: Install with apt

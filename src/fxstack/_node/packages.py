@@ -12,12 +12,14 @@ from typing import Dict, List
 
 from fxstack._files import Json, delete, write_atomically
 from fxstack._node.prefix import Prefix
-from fxstack._node.process import attempt, tail
+from fxstack._node.process import attempt, clean_environment, tail
 from fxstack._node.proxy_files import ca_bundle
 from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 _DEAD_REPOSITORY = r"Error: Failed to (?:download metadata|synchronize cache) for repo '([^']+)':? *(.*)"
+_IN_ENGLISH = {"LC_ALL": "C.UTF-8", "LANGUAGE": "C"}  # the second outranks the first, and SSH passes it on
+_DNF_CONF = "/etc/dnf/dnf.conf"
 _GPG_KEYS = "/etc/pki/rpm-gpg/RPM-GPG-KEY-*"
 _REPOSITORY_FILES = ("/etc/yum.repos.d/*.repo", "/etc/apt/sources.list", "/etc/apt/sources.list.d/*")
 _RUN_FOLDER = "/run/fxstack-packages-"
@@ -25,7 +27,8 @@ _RUN_FOLDER = "/run/fxstack-packages-"
 
 def missing(_: Prefix, family: str, names: List[str]) -> List[str]:
     if family == "el":
-        output = attempt(["rpm", "--query", "--whatprovides", *names])[1]
+        command = ["rpm", "--query", "--whatprovides", *names]
+        output = attempt(command, environment=clean_environment(**_IN_ENGLISH))[1]
         absent = set(re.findall(r"(?m)^no package provides (\S+)$", output))
     else:
         output = attempt(["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\\n", *names])[
@@ -39,7 +42,7 @@ def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
     """Which of `names` can be had, and which repositories do not answer. dnf's own cache is left alone."""
     dead: Json = {}
     proxy = as_spoken(Proxy(**sources["proxy"]))
-    environment = {**os.environ, **_bypass(proxy, sources)}
+    environment = {**os.environ, **_IN_ENGLISH, **_bypass(proxy, sources)}
     with tempfile.TemporaryDirectory(prefix="fxstack-dnf-") as folder:
         command = ["dnf", "--quiet", "--assumeyes", "--config", _write_dnf_conf(Path(folder), proxy, sources)]
         command += [f"--setopt={name}={folder}" for name in ("cachedir", "logdir", "persistdir")]
@@ -126,7 +129,8 @@ def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
     """The site's dnf.conf with our additions; the site's own files stay as they are."""
     conf = configparser.ConfigParser(interpolation=None, strict=False)
     conf["main"] = {}
-    conf.read("/etc/dnf/dnf.conf", encoding="utf-8")
+    with contextlib.suppress(OSError):  # dnf takes a byte-order mark, and comments in any encoding
+        conf.read_string(Path(_DNF_CONF).read_text(encoding="utf-8-sig", errors="replace"), _DNF_CONF)
     main = conf["main"]
     if proxy.url:
         main["proxy"] = proxy.url
