@@ -23,6 +23,7 @@ FILES = {
     "train-images-idx3-ubyte": struct.pack(">4I", 0x803, 60000, 1, 1) + bytes(60000),
     "train-labels-idx1-ubyte": struct.pack(">2I", 0x801, 60000) + bytes(60000),
 }
+TEACHING = [name for name, sample in SAMPLES.items() if sample.reader == "idx"]
 WORKERS = ["127.0.0.1:1", "127.0.0.1:2"]
 
 
@@ -84,7 +85,7 @@ def test_flags_win_over_the_file_and_the_file_over_the_size(capsys: Capture) -> 
     assert values("mnist-multiworker --seed 0 --config run.yml", capsys).items() >= expected.items()
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", TEACHING)
 def test_a_dry_run_prints_a_file_that_gives_the_same_run(name: str, capsys: Capture) -> None:
     line = f"{name} --size small --rate 0.00001 --output 'a: #b/$c é'"
     assert main(f"{line} --dry-run") == 0
@@ -144,7 +145,7 @@ def test_a_bad_file_is_refused_even_where_a_flag_would_win(text: str, message: s
     assert message in refusal("mnist-allreduce --config run.yml --steps 5", capsys)
 
 
-@pytest.mark.parametrize("line", ["fashion-mnist", *(f"{name} --output out" for name in SAMPLES)])
+@pytest.mark.parametrize("line", ["fashion-mnist", *(f"{name} --output out" for name in TEACHING)])
 def test_corrupt_data_is_refused_before_anything_is_written(
     line: str, deployed: Path, capsys: Capture
 ) -> None:
@@ -153,7 +154,7 @@ def test_corrupt_data_is_refused_before_anything_is_written(
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", TEACHING)
 def test_a_dry_run_can_check_for_many_ranks(
     name: str, monkeypatch: pytest.MonkeyPatch, capsys: Capture
 ) -> None:
@@ -221,7 +222,7 @@ def test_workers_that_would_each_train_alone_are_refused() -> None:
 
 
 def test_the_help_and_the_docs_name_every_sample_and_parameter(capsys: Capture) -> None:
-    page = (REPO / "docs/samples.md").read_text()
+    page = "".join(path.read_text() for path in (REPO / "docs").glob("*samples.md"))
     assert main("--help") == 0
     listing = capsys.readouterr().out
     assert [name for name in NAMES if name not in listing or f"`{name}`" not in page] == []

@@ -5,10 +5,11 @@ Only `resnet`, `maskrcnn` and `feed` import TensorFlow. The rest also runs on th
 
 from __future__ import annotations
 
+from fxstack._files import Json
 from fxstack._samples.parameters import Parameter, one_of, whole
 from fxstack._samples.sample import Sample, changed, common
 
-_ALL = {"size": {"help": "small takes about a minute"}, "warmup_steps": {"default": 2}}
+_ALL: Json = {"size": {"help": "small takes about a minute"}, "warmup_steps": {"default": 2}}
 
 SAMPLES: tuple[Sample, ...] = (
     Sample(

@@ -37,7 +37,8 @@ class Shard(NamedTuple):
 def prepare(data: Path, output: Path, year: int, processes: int) -> Json:
     sources = {split: data / f"annotations/instances_{split}{year}.json" for split in _SHARDS}
     try:
-        sources = {split: path for split, path in sources.items() if split == "train" or path.exists()}
+        if not (sources["val"].exists() and (data / f"val{year}").exists()):
+            del sources["val"]  # no sample reads it
         hashes = {split: sha256_of(path) for split, path in sources.items()}
     except OSError as error:
         raise BadInputError(
