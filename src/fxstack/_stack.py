@@ -97,7 +97,7 @@ def _load(folder: Path) -> Stack:
             f"{folder}: a stack's name takes letters, digits and ._- only. Rename the folder."
         )
     document = _yaml.load(folder / "stack.yml")
-    version = document.entries().get("format")
+    version = document.get("format")
     if version and int(version.text(r"[1-9]\d*", "a whole number")) > FORMAT:
         version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
     top = document.mapping(
@@ -157,10 +157,11 @@ def _spack(field: _yaml.Field) -> SpackPackages:
 def _platforms(field: _yaml.Field) -> list[str]:
     if not field.items():
         field.refuse(f"is empty. List some of: {', '.join(ARCHITECTURES)}.")
-    for item in field.items():
-        if item.text() not in ARCHITECTURES:
-            item.refuse(f"is not an architecture. {suggest(item.text(), ARCHITECTURES)}")
-    return [item.text() for item in field.items()]
+    names = [item.text(".+", "an architecture").lower() for item in field.items()]
+    for item, name in zip(field.items(), names):
+        if name not in ARCHITECTURES:
+            item.refuse(f"is not an architecture. {suggest(name, ARCHITECTURES)}")
+    return names
 
 
 def _patch(folder: Path, field: _yaml.Field) -> Path:
