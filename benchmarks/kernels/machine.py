@@ -15,7 +15,6 @@ from emulation import arm_root
 from fxstack._errors import FxstackError
 
 LIBRARY = "libfxstack_kernels.so"
-STOCK_QEMU = "usr/bin/qemu-aarch64-static"  # in the root
 _COMPILERS = {"aarch64": "aarch64-linux-gnu-g++", "x86_64": "g++"}
 _DEBIAN_PACKAGES = "dpkg-dev g++ g++-aarch64-linux-gnu libglib2.0-dev make meson mmdebstrap patch python3.11"
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
@@ -55,20 +54,21 @@ class Machine:
 
         def fill(folder: Path) -> None:
             variables = [f"CXX={_COMPILERS[arch]}", f"TF_DIR={tensorflow}"]
+            variables += ["CXXFLAGS=-mavx2 -mfma"] if arch == "x86_64" else []
             run("make", f"-j{self._jobs}", "-C", folder, "-f", source / "Makefile", *variables)
 
         inputs = [tensorflow.parent.name, *sorted(path for path in source.rglob("*") if path.is_file())]
         return kept(self.cache, f"kernels-{arch}", inputs, fill) / LIBRARY
 
     def on_host(self, module: str, *arguments: object) -> str:
-        """Run one of this package's modules natively, with TensorFlow."""
+        """Run one of the repository's modules natively, with the whole stack."""
         environment = wheels.environment(self.cache, "x86_64")
-        command = [wheels.PYTHON, "-S", "-m", f"{__package__}.{module}", *arguments]
+        command = [wheels.PYTHON, "-S", "-m", module, *arguments]
         return run(*command, cwd=REPO, env=environment)
 
     def traced(self, part: str, batch: int) -> list[Path]:
         def fill(folder: Path) -> None:
-            self.on_host("tracing", part, batch, folder)
+            self.on_host("benchmarks.kernels.tracing", part, batch, folder)
 
         sources = [HERE / f"{name}.py" for name in ("models", "record", "rewritten", "tracing")]
         inputs = [batch, wheels.tensorflow(self.cache, "x86_64").parent.name, *sources]
@@ -79,27 +79,42 @@ class Machine:
         root, environment = arm_root.ensure(self.cache), wheels.environment(self.cache, "aarch64")
         folders = environment["PYTHONPATH"].split(os.pathsep)
         wheels.compile_natively(self.cache, root / "usr/lib/python3.11", *folders)
-        return run(root / STOCK_QEMU, *_on_a64fx(root), *arguments, env={**environment, **_ONE_THREAD})
+        emulator = root / "usr/bin/qemu-aarch64-static"
+        return run(emulator, "-cpu", "a64fx", *_python(root), *arguments, env=environment)
 
     def replay(
         self, calls: Sequence[Path], times: int, library: Path | None, variables: Mapping[str, str]
     ) -> Replay:
         """Make each call `times` times, in one process on the counting qemu."""
-        root, emulator = arm_root.ensure(self.cache), qemu.ensure(self.cache, self._jobs)
-        counter, tensorflow = self._counter(emulator), wheels.tensorflow(self.cache, "aarch64")
+        tensorflow = wheels.tensorflow(self.cache, "aarch64")
         script = [replay.__file__, f"--tensorflow={tensorflow}", f"--times={times}", *calls]
         script += [f"--library={library}"] if library else []
         environment = {**wheels.base_environment(self.cache), **_ONE_THREAD}
         del environment["TF_ENABLE_ONEDNN_OPTS"]  # the wheel decides, unless `variables` does
-        preload = f"LD_PRELOAD={counter}/mark_ops.so:{tensorflow}/libtensorflow_framework.so.2"
+        preload = f"LD_PRELOAD={self._counter()}/mark_ops.so:{tensorflow}/libtensorflow_framework.so.2"
+        command = ["-E", preload, *_python(arm_root.ensure(self.cache)), *script]
+        return self.counted(command, {**environment, **variables})
+
+    def counted(self, command: Sequence[object], environment: Mapping[str, str]) -> Replay:
+        """Run an aarch64 program, which qemu's own options may precede, and collect its marks."""
+        emulator = qemu.ensure(self.cache, self._jobs) / "qemu-aarch64"
         with tempfile.NamedTemporaryFile("r") as log:
-            options = ["-plugin", counter / "count.so", "-d", "plugin", "-D", log.name, "-E", preload]
-            command = [emulator / "qemu-aarch64", *options, *_on_a64fx(root), *script]
-            output = run(*command, env={**environment, **variables})
+            options = [
+                "-cpu",
+                "a64fx",
+                "-plugin",
+                self._counter() / "count.so",
+                "-d",
+                "plugin",
+                "-D",
+                log.name,
+            ]
+            output = run(emulator, *options, *command, env=environment)
             lines = [line.rstrip("\n").split("\t", 1) for line in log]
         return Replay(output, [(int(count), label) for count, label in lines])
 
-    def _counter(self, emulator: Path) -> Path:
+    def _counter(self) -> Path:
+        emulator = qemu.ensure(self.cache, self._jobs)
         plugin, marker = HERE / "native/count.c", HERE / "native/mark_ops.cc"
         options = ["-O2", "-Wall", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-DMARK={replay.MARK}"]
 
@@ -110,5 +125,5 @@ class Machine:
         return kept(self.cache, "counter", [emulator.name, options, plugin, marker], fill)
 
 
-def _on_a64fx(root: Path) -> list[object]:
-    return ["-cpu", "a64fx", "-L", root, root / "usr/bin/python3.11", "-S", "-P"]
+def _python(root: Path) -> list[object]:
+    return ["-L", root, root / "usr/bin/python3.11", "-S"]

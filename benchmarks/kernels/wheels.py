@@ -7,7 +7,7 @@ import os
 import zipfile
 from pathlib import Path
 
-from benchmarks.kernels.cache import kept, run
+from benchmarks.kernels.cache import REPO, kept, run
 from fxstack import _lock, _stack
 from fxstack._artifacts import Store
 from fxstack._download import Downloader
@@ -25,10 +25,14 @@ def tensorflow(cache: Path, arch: str) -> Path:
     return _unpacked(cache, arch, package) / "tensorflow"
 
 
+def folders(cache: Path, arch: str, use: str) -> list[Path]:
+    return [_unpacked(cache, arch, package) for package in _lock.read(STACK, arch).used_for(use)]
+
+
 def environment(cache: Path, arch: str) -> dict[str, str]:
     """The whole environment for a Python that imports the stack."""
-    folders = [_unpacked(cache, arch, package) for package in _lock.read(STACK, arch).used_for("run")]
-    return {**base_environment(cache), "PYTHONPATH": os.pathsep.join(map(str, folders))}
+    path = [REPO / "src", *folders(cache, arch, "run")]
+    return {**base_environment(cache), "PYTHONPATH": os.pathsep.join(map(str, path))}
 
 
 def base_environment(cache: Path) -> dict[str, str]:
