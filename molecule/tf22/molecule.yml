@@ -8,4 +8,5 @@ provisioner:
     group_vars:
       all:
         fxstack_stack: tf2.2
+        fxstack_datasets: [fashion-mnist, ding-de-en, bert-vocab]
         fxstack_python: /shared/python3.8/bin/python3.8

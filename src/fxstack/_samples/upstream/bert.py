@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 from official.modeling import model_training_utils
 from official.nlp import optimization
-from official.nlp.bert import model_saving_utils
+from official.nlp.bert import input_pipeline, model_saving_utils
 from official.utils.misc import keras_utils
 
 from fxstack._files import Json
@@ -53,6 +53,12 @@ class Training(tf.keras.callbacks.Callback):  # type: ignore[misc]
 
     def _patch(self) -> None:
         session, job, steps = self._session, self._session.job, self._session.job.input.steps
+        # Eight readers of one file would repeat each example, and their threads crash TensorFlow 2.2 when
+        # the loop ends. A thousand batches read ahead would take time from the first steps.
+        readers = "cycle_length=8,\n      num_parallel_calls=tf.data.experimental.AUTOTUNE)"
+        ahead = {"prefetch(1024)": "prefetch(2)"}
+        code.edit(input_pipeline, "create_pretrain_dataset", {readers: "cycle_length=1\n)", **ahead})
+        code.edit(input_pipeline, "create_classifier_dataset", ahead)
 
         @code.around(optimization, "create_optimizer")
         def _optimizer(create: Any, rate: float, *_: object) -> Any:

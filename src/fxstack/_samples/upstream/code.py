@@ -77,7 +77,7 @@ def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 
 def edit(module: Any, name: str, changes: dict[str, str]) -> None:
-    """For what lies in the middle of a function. A change keeps to its line, so tracebacks stay true.
+    """For what lies in the middle of a function. Changes keep the lines' numbers, so tracebacks stay true.
 
     It has no effect inside a tf.function, since AutoGraph reads the file.
     """

@@ -33,7 +33,7 @@ def run(job: Job) -> Json:
 
     with start(job, logs.maskrcnn) as session:
         _import_lvis_without_opencv()
-        from google.protobuf import json_format
+        from google.protobuf import json_format  # type: ignore[import-untyped]
         from object_detection import exporter_lib_v2
         from object_detection.protos import pipeline_pb2
 
@@ -100,8 +100,8 @@ def _patch(session: Any) -> Json:
         loop["manager"].save = save_if_new
 
     code.replace(dataset_builder, "read_dataset", read)
-    # On one CPU it does nothing but make tracing slower.
-    code.edit(model_main_tf2, "main", {"distribute.MirroredStrategy()": "distribute.get_strategy()"})
+    # Mirrored variables would serve nothing on one CPU.
+    code.edit(model_main_tf2, "main", {".MirroredStrategy()": '.OneDeviceStrategy("/cpu:0")'})
     model_lib_v2.fxstack_begin = begin
     first = "train_input_iter = iter(train_input)"
     names = ", ".join(f"{name}={name}" for name in ("detection_model", "optimizer", "global_step", "manager"))

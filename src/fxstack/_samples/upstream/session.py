@@ -30,7 +30,7 @@ from fxstack._samples.upstream.checkpoints import RUN, Checkpoints
 
 @contextlib.contextmanager
 def start(job: Job, reader: logs.Reader) -> Iterator[Session]:
-    os.environ.pop("TF_CONFIG", None)  # `fxstack run` writes it, and upstream would wait for those workers
+    os.environ.pop("TF_CONFIG", None)  # upstream would wait for those workers
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fxstack-sample-")))
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
@@ -82,6 +82,7 @@ class Session(logging.Handler):
         tf.get_logger().handlers.clear()
         logging.root.handlers[:] = [self]
         logging.root.setLevel(logging.INFO)
+        logging.captureWarnings(True)
 
     def emit(self, record: logging.LogRecord) -> None:
         line = record.getMessage()
