@@ -92,8 +92,10 @@ class HorovodTeam(Team):
         return self._hvd.allreduce(tf.convert_to_tensor(tensor), op=self._hvd.Average)
 
     def broadcast(self, variables: Sequence[Any]) -> None:
-        for variable in variables:
-            variable.assign(self._hvd.broadcast(tf.convert_to_tensor(variable), root_rank=0))
+        # In one graph: one by one, each of a model's hundreds would wait for all ranks in turn.
+        together = tf.function(lambda own: [self._hvd.broadcast(each, 0) for each in own], autograph=False)
+        for variable, value in zip(variables, together([tf.convert_to_tensor(each) for each in variables])):
+            variable.assign(value)
 
 
 class StrategyTeam(Team):
