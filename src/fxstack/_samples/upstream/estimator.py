@@ -40,6 +40,8 @@ def run(job: Job) -> Json:
             hooks="",
         )
 
+        session.require_sound_data()
+
         def save(folder: object) -> None:
             side = values["image_size"]
             inputs = export.build_tensor_serving_input_receiver_fn([side, side, 3], batch_size=None)
@@ -77,6 +79,7 @@ def _patch(session: Session, weights: _Weights) -> list[Any]:
             if session.first_step < job.input.steps:  # which only rank 0's folder would tell
                 broadcast = [hvd.BroadcastGlobalVariablesHook(0)] if job.ranks > 1 else []
                 train(hooks=[*hooks, *broadcast, weights], saving_listeners=[_Saved(session)], **options)
+                session.require_sound_data()  # the Estimator takes the data's end for the end of training
 
         steps, timer = job.values["infer_steps"], _Timer(job.ranks)
         estimator.train = train_together

@@ -41,8 +41,7 @@ def start(job: Job, reader: logs.Reader) -> Iterator[Session]:
             reason = error.message.splitlines()[0]
             raise FxstackError(f"{reason}. Free some space, or if it is memory, lower --batch.") from None
         except tf.errors.OpError:
-            if session.bad_data:
-                raise session.bad_data from None
+            session.require_sound_data()
             raise
 
 
@@ -61,7 +60,7 @@ class Session(logging.Handler):
         for seed in (random.seed, np.random.seed, tf.random.set_seed):
             seed(self.seed)
         self.lines: list[str] = []
-        self.bad_data: FxstackError | None = None
+        self._bad_data: FxstackError | None = None
         self._seconds = 0.0
         self._meter = Meter(job.examples_per_step, 1, job.values["warmup_steps"], {})
         self._progress = Progress(RUN, job.input.steps)
@@ -115,15 +114,19 @@ class Session(logging.Handler):
             self._events.flush()
 
     def dataset(self, items: Iterator[Any], types: Any, shapes: Any) -> Any:
-        """A reader's refusal reaches the user as it is, not inside TensorFlow's error."""
+        """A reader's refusal ends it, and is kept: TensorFlow would bury the message in its own."""
 
         def guarded() -> Iterator[Any]:
             try:
                 yield from items
             except FxstackError as error:
-                self.bad_data = error
+                self._bad_data = error
 
         return tf.data.Dataset.from_generator(guarded, types, shapes)
+
+    def require_sound_data(self) -> None:
+        if self._bad_data:
+            raise self._bad_data from None
 
     def distribute(self, optimizer: Any, clip: float | None = None) -> None:
         """Have a Keras optimizer apply the mean of all ranks' gradients."""
@@ -138,10 +141,8 @@ class Session(logging.Handler):
         optimizer.apply_gradients = apply_mean
 
     def finish(self, weights: Sequence[Any], data: str, export: Callable[[Path], object]) -> Json:
-        """The figures of training. `weights` are arrays. `export` makes a SavedModel under a folder."""
+        """The figures, on rank 0. `weights` are arrays. `export` makes a SavedModel under a folder."""
         job, digest = self.job, hashlib.sha256()
-        if self.bad_data:  # the Estimator takes the end of its data for the end of training
-            raise self.bad_data
         for array in weights:
             digest.update(array.tobytes())
         digests = set(self.team.gather(digest.hexdigest()))
@@ -149,6 +150,8 @@ class Session(logging.Handler):
             raise FxstackError(
                 f"The ranks ended with {len(digests)} different sets of weights. Run `fxstack doctor`."
             )
+        if job.rank:
+            return {}
         logged = logs.steps(self._reader, self.lines)
         if len(logged) != job.input.steps - self.first_step:
             raise FxstackError(
