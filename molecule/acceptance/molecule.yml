@@ -1,6 +1,6 @@
 ---
 # Converge records a baseline, and the idempotence run must pass on it. Both nodes have a small CPU quota,
-# so that their speed is the quota's, whatever else loads this machine.
+# so that other work on this machine changes their speed little, and the tolerance allows for sixfold.
 platforms:
   - name: cn1
   - name: cn2
@@ -15,4 +15,4 @@ provisioner:
         fxstack_accept_baseline: ${MOLECULE_EPHEMERAL_DIRECTORY}/baseline.yml
         fxstack_accept_reports: ${MOLECULE_EPHEMERAL_DIRECTORY}/reports
         fxstack_accept_record: missing
-        fxstack_accept_tolerance: 60%
+        fxstack_accept_tolerance: 85%

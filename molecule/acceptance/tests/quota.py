@@ -8,7 +8,8 @@ from fxlab.settings import Lab
 
 def limit(node, cores):
     lab = Lab.from_environment()
-    quota = ["--cpu-period=100000", f"--cpu-quota={cores * 100000:.0f}"]
+    period = max(100000, round(1000 / cores))  # microseconds; the least quota is 1000
+    quota = [f"--cpu-period={period}", f"--cpu-quota={cores * period:.0f}"]
     find_engine(lab)("update", *quota, lab.container(node))
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -40,10 +41,22 @@ def test_it_ran_as_the_jobs_user(host):
     assert not host.file("/root/.keras").exists
 
 
-def test_a_slowed_node_fails_by_name_and_is_not_recorded(controller):
+def test_a_slowed_node_fails_by_name_and_is_not_recorded(controller, node):
+    """The quota is tightest once cn2 trains, and is held for nine times what the baseline's steps took.
+
+    So it fails however busy this machine was at the baseline, and TensorFlow's import takes no minutes.
+    """
     before = (FOLDER / "baseline.yml").read_bytes()
-    limit("cn2", 0.07)
-    outcome = controller.converge(fxstack_accept_record="all")
+    (entry,) = yaml.safe_load(before)["references"]
+    examples = entry["parameters"]["steps"] * entry["parameters"]["batch"]
+    limit("cn2", 0.2)
+    play = controller.start("playbooks/accept.yml", fxstack_accept_record="all")
+    training = "until grep -qs 'train: step' /tmp/fxstack-accept-*/*/*/rank-0.log; do sleep .3; done"
+    node("cn2").check_output("timeout 600 sh -c %s", training)
+    limit("cn2", 0.004)
+    time.sleep(9 * examples / entry["figures"]["train.examples_per_second"])
+    limit("cn2", 2)
+    outcome = play.wait()
     assert outcome.status != 0
     assert "cn2 failed: mnist-allreduce 1x1" in outcome.text
     assert "Failed: cn2." in outcome.text

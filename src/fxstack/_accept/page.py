@@ -25,7 +25,8 @@ h1, h2, li, p, figcaption, .wraps { overflow-wrap: anywhere }
 .wide { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: .9rem }
 th, td { text-align: left; vertical-align: top; padding: .25rem .8rem .25rem 0;
   border-bottom: 1px solid var(--rule); font-variant-numeric: tabular-nums }
-td[class]:not(.wraps) { font-weight: 600 } tr, figure { break-inside: avoid }
+td[class]:not(.wraps) { font-weight: 600 } td:first-child { white-space: nowrap }
+tr, figure { break-inside: avoid }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: .8rem; margin: .3rem 0 }
 summary { cursor: pointer; color: var(--soft) }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(19rem, 1fr)); gap: 1.2rem;
@@ -38,7 +39,7 @@ svg text[class] { fill: currentColor; font-weight: 600; paint-order: stroke; str
   stroke-width: 3px; stroke-linejoin: round }
 @media print { body { margin: 0; font-size: 11px; max-width: none } .wide { overflow: visible }
   body > details::details-content { content-visibility: visible } summary { display: none }
-  table, figcaption { font-size: 1em } .plots { grid-template-columns: repeat(3, 1fr) } }
+  table, figcaption, .verdict { font-size: 1em } .plots { grid-template-columns: 1fr 1fr } }
 """
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 360, 190, 40, 354, 10, 168
 _LETTER = 7  # its width, at most
