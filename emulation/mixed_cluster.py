@@ -56,6 +56,7 @@ class MixedCluster:
         arm = {
             "ansible_shell_executable": str(self._shell),
             "fxstack_compiler": arm_root.COMPILER,
+            "fxstack_kernels": "fxstack",  # qemu shows the host's /proc/cpuinfo, and its times mean nothing
             "fxstack_bundle": str(self.bundle),
             "fxstack_cache_dir": str(self.arm_cache),  # empty, so all comes from the bundle
         }

@@ -104,6 +104,27 @@ def test_horovod_was_compiled_against_the_aarch64_tensorflow(cluster):
     assert extension.loads_on(elf.A64FX_PAGE)
 
 
+def test_the_kernel_library_was_built_for_aarch64_alone_and_ran_there(cluster, deployment):
+    assert cluster.manifest("x86_64")["kernels"] is None
+    built = cluster.manifest("aarch64")["kernels"]
+    assert Store(cluster.arm_cache).has(Artifact.of(built))
+    library = elf.read(cluster.current("aarch64") / built["library"])
+    assert (library.machine, library.loads_on(elf.A64FX_PAGE)) == ("AArch64", True)
+
+    (verified,) = deployment.results(ARM, "verified_kernels")
+    heavy = [call for call in verified["calls"] if call["work"].startswith(("convolution", "matmul"))]
+    assert [(call["library"], call["kernel"]) for call in heavy] == [("fxstack", "sve_512")] * 4
+    assert deployment.results(X86, "verified_kernels") == []
+
+
+@pytest.mark.usefixtures("deployment")
+def test_another_vector_length_gets_tensorflows_own_kernels(cluster):
+    code = "import ctypes; ctypes.CDLL(None).prctl(50, 32); "  # PR_SVE_SET_VL, in bytes
+    code += "from fxstack import kernels; print(*kernels.status())"
+    printed = cluster.on_arm(cluster.current("aarch64") / "bin/python", "-c", code)
+    assert printed == "stock they need 512-bit SVE, and this process has 256-bit SVE"
+
+
 @pytest.mark.parametrize("arch", HOSTS)
 def test_each_release_passed_verification(cluster, deployment, arch):
     (verified,) = deployment.results(HOSTS[arch], "verified")
@@ -121,7 +142,9 @@ def test_two_aarch64_ranks_trained_over_open_mpi(cluster, deployment):
 
 @pytest.mark.usefixtures("deployment")
 def test_tensorflow_computes_a_convolution_as_numpy_does(cluster):
-    printed = cluster.on_arm(cluster.current("aarch64") / "bin/python", "-c", CONVOLUTION)
+    python = cluster.current("aarch64") / "bin/python"
+    printed = cluster.on_arm("env", "FXSTACK_KERNELS_VERBOSE=1", python, "-c", CONVOLUTION)
+    assert "fxstack_verbose,Conv2D,sve_512," in printed
     assert float(printed.split()[-1]) < 1e-4
 
 

@@ -64,6 +64,7 @@ def test_tf2_2_has_the_manuals_versions(vendor):
     }
     assert {name: vendor[name]["version"] for name in manual} == manual
     assert "fx-samples" in vendor
+    assert "fx-kernels" not in vendor
 
 
 def test_tf2_2_is_built_by_fcc_on_ssl2_and_fujitsu_mpi(vendor):
@@ -86,10 +87,10 @@ def test_tf2_2_is_built_by_fcc_on_ssl2_and_fujitsu_mpi(vendor):
 
 
 def test_tf2_20_is_built_by_gcc_on_fujitsu_mpi(current):
-    compiled = {"fx-tensorflow": "2.20.0", "fx-horovod": "0.28.1"}
+    compiled = {"fx-tensorflow": "2.20.0", "fx-horovod": "0.28.1", "fx-kernels": "1"}
     assert {name: current[name]["version"] for name in compiled} == compiled
-    assert [provider(current[name], "cxx") for name in compiled] == ["gcc", "gcc"]
-    assert [architecture(current[name]) for name in compiled] == [A64FX, A64FX]
+    assert [provider(current[name], "cxx") for name in compiled] == ["gcc"] * 3
+    assert [architecture(current[name]) for name in compiled] == [A64FX] * 3
     assert provider(current["fx-horovod"], "mpi") == "fujitsu-mpi"
     assert current["python"]["version"].startswith("3.11.")
     assert "fx-tensorflow-wheel" not in current

@@ -109,7 +109,7 @@ def test_the_table_has_each_model_and_way_and_names_nobody(tmp_path, monkeypatch
     )
     for name in ("TF_ENABLE_ONEDNN_OPTS", "ONEDNN_VERBOSE"):
         monkeypatch.setenv(name, "0")
-    manifest = {"arch": ARCH, "fxstack": "0.1.0", "provider": "wheel", "compiler": {"version": "12.2.1"}}
+    manifest = {"arch": ARCH, "provider": "wheel", "compiler": {"version": "12.2.1"}}
     report = comparison.Comparison(Release(tmp_path, manifest), 1, "small", 3, print).of(["resnet50"])
     table = comparison.render(report)
     assert [line.replace("|", "").split() for line in table.splitlines()[2:4]] == [

@@ -59,6 +59,7 @@ class Stack:
     overrides: list[str]
     spack: SpackPackages | None
     sample_packages: dict[str, str]  # a version by name
+    kernels: Path | None  # the folder of an op library's Makefile and sources
 
     @property
     def name(self) -> str:
@@ -102,7 +103,7 @@ def _load(folder: Path) -> Stack:
         version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
     top = document.mapping(
         ["format", "platforms", "glibc", "gcc_minimum", "python", "packages", "build_packages", "horovod"],
-        ["description", "environment", "overrides", "spack", "sample_packages"],
+        ["description", "environment", "overrides", "spack", "sample_packages", "kernels"],
     )
     python = top["python"].mapping(["version", "source"])
     minor = python["version"].text(*_MINOR)
@@ -127,6 +128,7 @@ def _load(folder: Path) -> Stack:
         overrides=[item.text(*_REQUIREMENT) for item in top["overrides"].items()],
         spack=_spack(top["spack"]) if top["spack"].entries() else None,
         sample_packages=dict(map(_pin, top["sample_packages"].items())),
+        kernels=_kernels(folder, top["kernels"]),
     )
 
 
@@ -170,6 +172,13 @@ def _patch(folder: Path, field: _yaml.Field) -> Path:
         present = [str(found.relative_to(folder)) for found in folder.rglob("*.patch")]
         field.refuse(f"names {field.text()}, which is not in {folder}. {suggest(field.text(), present)}")
     return path
+
+
+def _kernels(folder: Path, field: _yaml.Field) -> Path | None:
+    name = field.text(r"(\w[\w.-]*(/\w[\w.-]*)*/?)?", "a folder inside the stack's, such as kernels")
+    if name and not (folder / name / "Makefile").is_file():
+        field.refuse(f"names {name}, but {folder / name} has no Makefile. Add it, or take the key out.")
+    return folder / name if name else None
 
 
 def _environment(field: _yaml.Field) -> dict[str, str]:

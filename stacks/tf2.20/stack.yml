@@ -42,6 +42,8 @@ horovod:
     - patches/horovod-cve-2024-10190.patch
     - patches/horovod-cve-2022-0315.patch
 
+kernels: kernels  # the folder of the op library; see docs/kernels.md
+
 # Defaults for every Python process of a release; a user's own setting wins.
 environment:
   TF_USE_LEGACY_KERAS: "1"  # Horovod's optimizer needs Keras 2

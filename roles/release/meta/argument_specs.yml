@@ -2,7 +2,15 @@
 argument_specs:
   main:
     short_description: Verify a release on every node, then make it the active one
-    options: {}
+    options:
+      fxstack_kernels:
+        type: str
+        default: auto
+        choices: [auto, fastest, stock, onednn, fxstack, none]
+        description: >-
+          The CPU kernels that TensorFlow runs. `auto` builds fxstack's library for aarch64, and on A64FX
+          times three ways and takes the fastest; `fastest` does both on any node. `stock`, `onednn` and
+          `fxstack` force a way. `none` builds and chooses nothing.
   rollback:
     short_description: Verify an earlier release, then make it the active one
     options:

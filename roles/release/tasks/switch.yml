@@ -3,10 +3,23 @@
   fxstack.hpc.step:
     name: release.verify
 
+- name: Time each kind of kernels, on one A64FX node
+  fxstack.hpc.step:
+    name: kernels.measure
+  register: __fxstack_timing
+
+- name: Verify the chosen kernels
+  fxstack.hpc.step:
+    name: kernels.verify
+
 - name: Stop unless every host is ready
   fxstack.hpc.step:
     name: release.require_all_hosts
   run_once: true
+
+- name: Record the chosen kernels
+  fxstack.hpc.step:
+    name: kernels.record
 
 - name: Activate
   fxstack.hpc.step:

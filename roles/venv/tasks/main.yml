@@ -7,6 +7,10 @@
   fxstack.hpc.step:
     name: venv.build_horovod
 
+- name: Compile the kernel library once, where it is wanted
+  fxstack.hpc.step:
+    name: venv.build_kernels
+
 - name: Ship the wheels and install the release
   fxstack.hpc.step:
     name: venv.install

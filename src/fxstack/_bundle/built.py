@@ -1,4 +1,4 @@
-"""Horovod wheels that earlier deployments compiled. Each lies under the key of its inputs."""
+"""Horovod wheels and kernel libraries that deployments compiled, each under the key of its inputs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from fxstack._artifacts import Artifact
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Component, Item, Request, local
 from fxstack._errors import BadInputError
+from fxstack._kernels import sources
 from fxstack._node.bundle import Bundle
 
 _FOLDER = "built"
@@ -27,7 +28,16 @@ def gather(request: Request) -> list[Item]:
             f"{cache.root} has no Horovod that was built for {stack.name} on {request.arch}. "
             "Deploy to such a node from this host first, or leave the built files out."
         )
-    return checksums.listed(_FOLDER, items)
+    return checksums.listed(_FOLDER, [*items, *_kernels(request)])
+
+
+def _kernels(request: Request) -> Iterator[Item]:
+    cache, name = request.cache, sources.file_name(request.stack, request.arch)
+    for record in sorted(cache.root.glob("built/kernels-*.json")):
+        library = cache.recall(record.stem)
+        if library and library.file == name:
+            component = Component("fxstack-kernels", record.stem.rpartition("-")[2])
+            yield local(f"{_FOLDER}/{record.stem}/{name}", cache.path(library), component)
 
 
 def gaps(bundle: Bundle) -> Iterator[str]:

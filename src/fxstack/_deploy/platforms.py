@@ -10,6 +10,7 @@ from typing import Callable
 from fxstack import _hosts, _lock, _stack, _toolchain
 from fxstack._deploy import remote, spack_inputs
 from fxstack._files import Json, fingerprint, sha256_of
+from fxstack._kernels import sources as kernels
 from fxstack._node.prefix import Prefix
 from fxstack._spack import inputs as spack
 from fxstack._spack import origin
@@ -18,6 +19,7 @@ _SAME_EVERYWHERE: dict[str, Callable[[Json], str]] = {
     "fxstack_prefix": lambda probe: probe["facts"]["paths"]["prefix"]["path"],
     "fxstack_stack": lambda probe: probe["stack"],
     "fxstack_provider": lambda probe: "spack" if probe.get("spack") else "wheel",
+    "fxstack_kernels": lambda probe: probe["kernels"],
     "operating system": lambda probe: _system(probe["facts"]),
 }
 
@@ -34,10 +36,14 @@ def plan(probes: dict[str, Json]) -> Json:
         "unready": [],
         "release": None,
         "pending": True,
+        "kernels": {"timer": "", "timing": None},
     }
     compiler = _toolchain.compiler(facts, stack.gcc_minimum)
     by_spack = bool(probes[builder].get("spack"))
     misfit = _spack_misfit(stack, facts) if by_spack else _wheel_misfit(stack, facts["arch"])
+    setting = probes[builder]["kernels"]
+    if setting in kernels.NEEDING_LIBRARY and not stack.kernels:
+        misfit = misfit or f"fxstack_kernels is {setting}, but {stack.name} has no kernel library. Unset it."
     if misfit:
         platform["conflicts"].append(misfit)
     elif not compiler:
@@ -51,13 +57,26 @@ def plan(probes: dict[str, Json]) -> Json:
             platform["unready"] += filter(None, [facts["spack"]["compiler_problem"]])
             platform.update(_identify_spack(stack, probes[builder], compiler, mpi, generation))
         else:
-            platform.update(_identify(stack, facts, compiler, mpi, generation))
+            platform.update(_identify(stack, probes[builder], compiler, mpi, generation))
+        if kernels.is_wanted(stack, facts["arch"], setting):
+            platform["kernels"] = _plan_timing(probes, setting, platform["release"])
         platform["pending"] = any(platform["release"] not in install["releases"] for install in installs)
         built = platform["python"].get("built")
         platform["python_pending"] = bool(built) and any(
             built not in install["pythons"] for install in installs
         )
     return platform
+
+
+def _plan_timing(probes: dict[str, Json], setting: str, release: str) -> Json:
+    """The host that may time the kernels, and any host's earlier timing of this release."""
+    timers = [host for host, probe in probes.items() if probe["facts"]["a64fx"]]
+    timers = {"auto": timers, "fastest": [*timers, *probes]}.get(setting, [])
+    records = [probe["facts"]["install"]["kernels"].get(release, {}) for probe in probes.values()]
+    return {
+        "timer": next(iter(timers), ""),
+        "timing": next((record["timing"] for record in records if record.get("timing")), None),
+    }
 
 
 def _wheel_misfit(stack: _stack.Stack, arch: str) -> str:
@@ -120,9 +139,9 @@ def _toolchain_problems(probes: dict[str, Json], builder: str, stack: _stack.Sta
     return problems
 
 
-def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None, generation: int) -> Json:
+def _identify(stack: _stack.Stack, probe: Json, compiler: Json, mpi: Json | None, generation: int) -> Json:
     """Each ID is a hash of all that goes into the thing, the code that builds it included."""
-    arch = facts["arch"]
+    facts, arch = probe["facts"], probe["facts"]["arch"]
     lock = _lock.read(stack, arch)
     machine = [arch, _system(facts), compiler, *filter(None, [generation])]
     python = _toolchain.python(facts, stack.python)
@@ -136,10 +155,15 @@ def _identify(stack: _stack.Stack, facts: Json, compiler: Json, mpi: Json | None
     recipe = remote.sources("_node/horovod.py")
     horovod = fingerprint([compiled, list(patches.items()), stack.python, machine, mpi, recipe])
     packages = [asdict(package) for package in lock.packages]
-    inputs = [packages, horovod, python, stack.environment, remote.release_sources()]
+    library = ""
+    if kernels.is_wanted(stack, arch, probe["kernels"]):
+        sources = [kernels.read(stack), remote.sources("_node/kernel_build.py")]
+        library = f"kernels-{fingerprint([lock.named('tensorflow').sha256, sources, machine])}"
+    inputs = [packages, horovod, library, python, stack.environment, remote.release_sources()]
     return {
         "release": f"{stack.name}-{fingerprint(inputs)}",
         "horovod_key": f"horovod-{horovod}",
+        "kernels_key": library,
         "python": python,
         "compiler": compiler,
         "mpi": mpi,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fxstack import _stack, _toolchain
 from fxstack._deploy import remote
 from fxstack._files import Json
+from fxstack._kernels import sources as kernels
 from fxstack._node import spack_site
 from fxstack._spack import inputs
 
@@ -22,13 +23,17 @@ def site(probe: Json, stack: _stack.Stack, compiler: Json, mpi: Json | None) -> 
     """Only what the stack uses, so that another compiler or Python on a node changes no ID."""
     facts, choices = probe["facts"]["spack"], probe["spack"]
     python = _toolchain.python({"adopted_python": None, "pythons": facts["pythons"]}, stack.python)
+    arch, variants = probe["facts"]["arch"], choices["variants"] + ("" if mpi else " ~mpi")
+    wanted = kernels.is_wanted(stack, arch, probe["kernels"])
+    if wanted != kernels.is_wanted(stack, arch, "auto"):
+        variants += f" kernels={'always' if wanted else 'never'}"
     return spack_site.configuration(
-        target="a64fx" if facts["fujitsu"] else probe["facts"]["arch"],
+        target="a64fx" if facts["fujitsu"] else arch,
         compilers=[found for found in facts["compilers"] if found["cxx"] == compiler["cxx"]],
         pythons=[python] if python else [],
         mpi=mpi,
         gmake=facts["make"],
         fujitsu=facts["fujitsu"],
         module=choices["compiler_module"],
-        variants=choices["variants"] + ("" if mpi else " ~mpi"),
+        variants=variants,
     )

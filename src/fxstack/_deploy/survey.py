@@ -39,6 +39,7 @@ def probe(context: Context, reuse: bool = False) -> Json:
         "adopts_python": bool(settings["python"]),
         "wants_to_build": settings["builder"],
         "spack": wanted["spack"],
+        "kernels": settings["kernels"],
     }
 
 

@@ -8,6 +8,7 @@ from fxstack._bundle import built
 from fxstack._deploy import providers, remote, transfer
 from fxstack._deploy.context import Context
 from fxstack._files import Json
+from fxstack._kernels import sources
 
 
 def _entry(package: _lock.Package, artifact: Artifact | None = None) -> Json:
@@ -23,11 +24,11 @@ def download(context: Context) -> Json:
 def _is_built(context: Context, key: str) -> bool:
     if context.cache.recall(key):
         return True
-    wheel = built.find(context.bundle, key) if context.bundle else None
-    if wheel and not context.check:
-        context.downloader.fetch(wheel, "", context.cache)
-        context.cache.remember(key, wheel)
-    return bool(wheel)
+    found = built.find(context.bundle, key) if context.bundle else None
+    if found and not context.check:
+        context.downloader.fetch(found, "", context.cache)
+        context.cache.remember(key, found)
+    return bool(found)
 
 
 def build_horovod(context: Context) -> Json:
@@ -51,6 +52,23 @@ def build_horovod(context: Context) -> Json:
     return {"changed": True}
 
 
+def build_kernels(context: Context) -> Json:
+    key = context.platform["kernels_key"] if providers.builds(context, "wheel") else ""
+    if not key or _is_built(context, key):
+        return {}
+    if not context.check:
+        stack, arch = context.stack, context.facts["arch"]
+        tensorflow = _lock.read(stack, arch).named("tensorflow").artifact
+        recipe = {
+            "sources": sources.read(stack),
+            "tensorflow": tensorflow.record(),
+            "compiler": context.platform["compiler"],
+            "file": sources.file_name(stack, arch),
+        }
+        transfer.build(context, "kernel_build.compile_library", key, recipe, [tensorflow])
+    return {"changed": True}
+
+
 def install(context: Context) -> Json:
     if not providers.lacks_release(context, "wheel"):
         return {}
@@ -61,7 +79,8 @@ def install(context: Context) -> Json:
     horovod = _entry(lock.named("horovod"), transfer.built(context, platform["horovod_key"]))
     packages, uv = [*map(_entry, lock.used_for("run")), horovod], _entry(lock.named("uv"))
     samples = list(map(_entry, lock.used_for("sample")))
-    transfer.ship(context, [Artifact.of(entry) for entry in (*packages, *samples, uv)])
+    kernels = transfer.built(context, platform["kernels_key"]).record() if platform["kernels_key"] else None
+    transfer.ship(context, [Artifact.of(entry) for entry in (*packages, *samples, uv, kernels) if entry])
     manifest = {
         "name": platform["release"],
         "stack": stack.name,
@@ -73,6 +92,7 @@ def install(context: Context) -> Json:
         "needs": stack.requirements(),
         "packages": packages,
         "sample_packages": samples,
+        "kernels": kernels,
     }
     return {
         "changed": context.call("install.release", manifest=manifest, uv=uv, sources=remote.release_sources())

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Sequence
 
+from fxstack import __version__
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
 from fxstack._kernels import OURS, SHORT, WAYS, child, choice
@@ -146,7 +147,7 @@ def _machine(release: Release, node: Json) -> Json:
         "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * resource.getpagesize() / (1 << 30)),
         "page_kib": resource.getpagesize() // 1024,
         "os": parse_os_release(topology.text_of(Path("/etc/os-release")))["name"],
-        "fxstack": manifest["fxstack"],
+        "fxstack": __version__,
         "provider": manifest["provider"],
         "compiler": manifest["compiler"]["version"],
     }

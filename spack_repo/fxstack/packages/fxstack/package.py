@@ -15,7 +15,7 @@ from spack_repo.fxstack.build_systems.directives import (
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import stacks
 
-from spack.package import Executable, SkipTest, depends_on, license, requires, variant
+from spack.package import Executable, SkipTest, conflicts, depends_on, license, requires, variant
 
 _VENDOR = [stack for stack in stacks.every() if stack.sdist("numpy")]
 
@@ -33,6 +33,15 @@ class Fxstack(StackPythonPackage):
     variant("mpi", default=True, sticky=True, description="Communicate by MPI as well as by Gloo")
     variant("wheel", default=False, sticky=True, description="Take TensorFlow's published wheel")
 
+    variant(
+        "kernels",
+        default="auto",
+        values=("auto", "always", "never"),
+        multi=False,
+        sticky=True,
+        description="Build the stack's kernel library; auto: for aarch64",
+    )
+
     # Nothing is compiled here, but `fxstack %fj` is how a user names the stack's compiler.
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -40,6 +49,16 @@ class Fxstack(StackPythonPackage):
     stack_depends_on("fx-horovod", type="run")
     for _choice in ("+mpi", "~mpi", "+wheel", "~wheel", "%fj", "%gcc", "%llvm"):
         depends_on(f"fx-horovod {_choice}", when=_choice, type="run")
+    for _stack in stacks.every():
+        if not _stack.settings.get("kernels"):
+            conflicts("kernels=always", when=_stack.when, msg="the stack has no kernel library")
+            continue
+        for _when in ("kernels=always", "kernels=auto target=aarch64:"):
+            stack_depends_on("fx-kernels", when=_when, only=[_stack], type="run")
+            for _choice in ("+wheel", "~wheel", "%gcc", "%llvm"):
+                depends_on(
+                    f"fx-kernels {_choice}", when=f"{_stack.when} {_when} {_choice}", type="run"
+                )
     for _stack in _VENDOR:
         requires(
             "%fj",
@@ -94,6 +113,7 @@ class Fxstack(StackPythonPackage):
                 "python_version": settings["python"]["version"],
             },
             "packages": [],
+            "kernels": spec["fx-kernels"].package.entry() if "^fx-kernels" in spec else None,
             "spack": {"hash": spec.dag_hash(), "prefixes": [str(each.prefix) for each in ours]},
         }
 

@@ -1,0 +1,6 @@
+---
+- name: Prepare
+  hosts: all
+  gather_facts: false
+  roles:
+    - fxstack.hpc.os_packages
