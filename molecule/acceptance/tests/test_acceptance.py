@@ -41,7 +41,7 @@ def test_it_ran_as_the_jobs_user(host):
     assert not host.file("/root/.keras").exists
 
 
-def test_a_slowed_node_fails_by_name_and_is_not_recorded(controller, node):
+def test_a_slowed_node_fails_by_name_and_leaves_the_baseline(controller, node):
     """The quota is tightest once cn2 trains, and is held for nine times what the baseline's steps took.
 
     So it fails however busy this machine was at the baseline, and TensorFlow's import takes no minutes.
@@ -50,7 +50,7 @@ def test_a_slowed_node_fails_by_name_and_is_not_recorded(controller, node):
     (entry,) = yaml.safe_load(before)["references"]
     examples = entry["parameters"]["steps"] * entry["parameters"]["batch"]
     limit("cn2", 0.2)
-    play = controller.start("playbooks/accept.yml", fxstack_accept_record="all")
+    play = controller.start("playbooks/accept.yml")
     training = "until grep -qs 'train: step' /tmp/fxstack-accept-*/*/*/rank-0.log; do sleep .3; done"
     node("cn2").check_output("timeout 600 sh -c %s", training)
     limit("cn2", 0.004)
