@@ -45,8 +45,8 @@ with open("annotations/instances_train2017.json", "w") as file:
 """
 SHAPES_OF_ANSWERS = """
 import json, sys, numpy as np, tensorflow as tf
-side = int(sys.argv[2])
-answers = tf.saved_model.load(sys.argv[1]).predict(np.zeros((2, side, side, 3), np.uint8))
+model, side = tf.saved_model.load(sys.argv[1]), int(sys.argv[2])
+answers = model.predict(np.zeros((2, side, side, 3), np.uint8))
 print(json.dumps(tf.nest.map_structure(lambda answer: list(answer.shape), answers)))
 """
 COUNT_RECORDS = """
