@@ -1,6 +1,3 @@
 ---
-- name: Preflight
-  ansible.builtin.import_playbook: playbooks/preflight.yml
-
-- name: Deploy
-  ansible.builtin.import_playbook: playbooks/deploy.yml
+- name: Check and deploy
+  ansible.builtin.import_playbook: playbooks/site.yml

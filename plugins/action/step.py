@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import json
+import pkgutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.module_utils import basic
 from ansible.plugins.action import ActionBase
 
 _COLLECTION = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(_COLLECTION / "src"))  # a clone works with ansible-core alone
+# No install of fxstack is needed: a clone and the built collection hold it, and the wheel has it beside this.
+if (_COLLECTION / "src").is_dir():
+    sys.path.insert(0, str(_COLLECTION / "src"))
+else:
+    sys.path.append(str(_COLLECTION.parents[2]))
 
+from fxstack import _deploy
 from fxstack._deploy import settings
 from fxstack._deploy.context import Cluster, Context, NotReadyError
 from fxstack._errors import FxstackError
+
+# Ansible loads this file once, and then forks for each task and host. What is done here is not done in each.
+_SPECS = settings.specs(_COLLECTION / "roles")
+_STEPS = {
+    module.name: importlib.import_module(f"{_deploy.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(_deploy.__path__)
+}
 
 
 def _plain(value: object) -> Any:
@@ -27,6 +40,8 @@ def _plain(value: object) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     return json.loads(json.dumps(value, default=str))
 
 
@@ -62,7 +77,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         super().run(tmp, task_vars)
         arguments = _plain(self._task.args)
         module, _, function = arguments.pop("name").partition(".")
-        step = getattr(importlib.import_module(f"fxstack._deploy.{module}"), function)
+        step = getattr(_STEPS[module], function)
         try:
             return {"changed": False, **step(self._context(task_vars or {}), **arguments)}
         except (FxstackError, OSError) as error:
@@ -73,6 +88,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _context(self, variables: dict[str, Any]) -> Context:
         host, live = str(variables["inventory_hostname"]), _plain(variables["ansible_play_hosts"])
 
+        @functools.cache
         def recall(other: str, name: str) -> dict[str, Any]:
             source = variables if other == host else variables["hostvars"][other]
             return dict(_plain(source.get(f"__fxstack_{name}", {})))
@@ -81,7 +97,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             host=host,
             connection=_AnsibleConnection(self),
             settings=settings.resolve(
-                settings.specs(_COLLECTION / "roles"),
+                _SPECS,
                 variables,
                 lambda name: _plain(self._templar.template(variables[name])),
             ),
@@ -93,9 +109,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 recall=recall,
             ),
             check=bool(self._task.check_mode),
-            ansible_needs_python=basic._PY_MIN
-            if isinstance(basic._PY_MIN, tuple)
-            else (3, 6),  # 2.16: a bool
             is_controller=self._connection.transport in ("local", "ansible.builtin.local"),
             say=lambda line: self._display.display(f"[{host}] {line}"),
         )

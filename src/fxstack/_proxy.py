@@ -3,7 +3,6 @@
 import contextlib
 import ipaddress
 import re
-import ssl
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 from urllib.parse import quote, unquote, urlsplit
@@ -157,6 +156,8 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 
 def _read_ca(file: str) -> str:
+    import ssl  # here, since each rank and each node step imports this module
+
     try:
         pem = Path(file).expanduser().read_bytes().decode("ascii", "ignore")
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)

@@ -6,14 +6,6 @@
         name: packages.configure
       register: __fxstack_package_settings
 
-    - name: Install a Python that this ansible-core's modules run on
-      ansible.builtin.raw: >-
-        env no_proxy={{ __fxstack_package_settings.environment.no_proxy | default('') | quote }}
-        dnf --assumeyes --config {{ __fxstack_package_settings.dnf_conf | quote }}
-        install {{ __fxstack_packages.ansible_package | quote }}
-      changed_when: true
-      when: __fxstack_packages.ansible_package | length > 0
-
     # Not the dnf module: in ansible-core 2.17 to 2.19 at least, it cannot reach EL8's bindings for Python 3.6.
     - name: Install with dnf
       ansible.builtin.raw: >-
@@ -30,7 +22,7 @@
         install_recommends: false
       environment: "{{ __fxstack_package_settings.environment }}"
       vars:
-        ansible_python_interpreter: "{{ __fxstack_package_settings.interpreter }}"
+        ansible_python_interpreter: /usr/bin/python3  # the one with apt's bindings
       when: __fxstack_probe.facts.os.family == "debian"
   always:
     - name: Delete those settings

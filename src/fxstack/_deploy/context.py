@@ -40,7 +40,6 @@ class Context:
     settings: Json
     cluster: Cluster
     check: bool = False
-    ansible_needs_python: tuple[int, ...] = (3, 6)
     is_controller: bool = False
     say: Callable[[str], None] = print  # a line of progress, shown while the step still runs
 

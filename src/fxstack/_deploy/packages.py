@@ -12,7 +12,6 @@ from fxstack._errors import FxstackError
 from fxstack._files import Json
 from fxstack._os_packages import (
     NAMES,
-    PYTHON_RPMS,
     TOOLSET,
     TOOLSETS,
     compilers,
@@ -28,7 +27,7 @@ def survey(context: Context) -> Json:
     family = facts["os"]["family"]
     bundle.require_fit(context, facts)
     can_install = _can_install(context)
-    result: Json = {"can_install": can_install, "missing": [], "purposes": [], "ansible_package": ""}
+    result: Json = {"can_install": can_install, "missing": [], "purposes": []}
     if family not in NAMES:
         return result
     offered: set[str] = set()
@@ -43,11 +42,10 @@ def survey(context: Context) -> Json:
     absent = _absent(context, names)
     chosen = extremes[0]
     if can_install and any(name in absent for group in chosen.values() for name in group):
-        result.update(_query(context, sorted({*absent, *PYTHON_RPMS.values()})))
+        result.update(_query(context, sorted(absent)))
         available = result.pop("available")
         chosen = wanted(context, lambda name: name in available or name not in absent)
         if family == "el" and not (result["dead_repositories"] or result["error"]):
-            result["ansible_package"] = _python_for_ansible(context, available)
             lacking = {name for group in chosen.values() for name in group if name in absent}
             result["unavailable"] = sorted(lacking - set(available))
     result["purposes"] = [purpose for purpose, group in chosen.items() if set(group) & set(absent)]
@@ -57,7 +55,7 @@ def survey(context: Context) -> Json:
 
 def survey_server(context: Context) -> Json:
     """As `survey`, for what the mirror's web server lacks."""
-    result: Json = {"can_install": False, "missing": [], "ansible_package": ""}
+    result: Json = {"can_install": False, "missing": []}
     if context.settings["mirror"] != "nginx":
         return result
     missing = context.call("mirror_server.lacking_packages", **mirror.address(context))
@@ -67,12 +65,7 @@ def survey_server(context: Context) -> Json:
     can_install = context.facts["os"]["family"] == "el" and _can_install(context)
     if not can_install or (_uses_bundle(context) and not fits):
         raise FxstackError(f"The mirror needs {' and '.join(missing)} on {context.host}. Install that first.")
-    result.update(_query(context, sorted({*missing, *PYTHON_RPMS.values()})), can_install=True)
-    return {
-        **result,
-        "missing": missing,
-        "ansible_package": _python_for_ansible(context, result["available"]),
-    }
+    return {**_query(context, missing), "can_install": True, "missing": missing}
 
 
 def _uses_bundle(context: Context) -> bool:
@@ -168,38 +161,12 @@ def _sources(context: Context) -> Json:
     }
 
 
-def _interpreter(context: Context) -> str:
-    """A Python on the node that this ansible-core can run its modules with."""
-    usable = [
-        p
-        for p in context.facts["pythons"]
-        if _toolchain.numbers(p["version"]) >= context.ansible_needs_python
-    ]
-    return str(usable[0]["path"]) if usable else ""
-
-
-def _python_for_ansible(context: Context, available: list[str]) -> str:
-    options = [name for version, name in PYTHON_RPMS.items() if version >= context.ansible_needs_python]
-    return "" if _interpreter(context) else next((name for name in options if name in available), "")
-
-
 def configure(context: Context) -> Json:
-    """Write this run's dnf or apt settings, and say which Python the package module is to use."""
-    surveyed, interpreter = context.recall("packages"), _interpreter(context)
+    """Write this run's dnf or apt settings."""
+    surveyed = context.recall("packages")
     if surveyed.get("dead_repositories") or surveyed.get("error"):
         raise FxstackError("dnf cannot read its repositories. preflight.yml gives the cause and the fix.")
-    for version, name in PYTHON_RPMS.items():
-        if name == surveyed["ansible_package"]:
-            interpreter = "/usr/bin/python{}.{}".format(*version)
-    if not interpreter:
-        raise FxstackError(
-            "This ansible-core needs Python {}.{} on nodes, and no repository has one. "
-            "Use ansible-core 2.16.".format(*context.ansible_needs_python)
-        )
-    return {
-        "interpreter": interpreter,
-        **context.call("packages.write_configuration", sources=_sources(context)),
-    }
+    return dict(context.call("packages.write_configuration", sources=_sources(context)))
 
 
 def unconfigure(context: Context) -> Json:

@@ -15,7 +15,7 @@ from fxstack._files import Json, fingerprint
 
 
 def probe(context: Context, reuse: bool = False) -> Json:
-    if reuse:
+    if reuse and context.recall("probe"):
         return context.recall("probe")
     settings, stack = context.settings, context.stack
     for arch in stack.platforms:

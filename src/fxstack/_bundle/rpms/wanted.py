@@ -32,10 +32,8 @@ def compiler(request: Request, major: str, exists: Callable[[str], bool]) -> lis
 
 
 def optional(exists: Callable[[str], bool]) -> list[str]:
-    """Failing a Python for the controller, the newest one serves Ansible's modules."""
-    pythons = {version: name for version, name in PYTHON_RPMS.items() if exists(name)}
-    modern = [name for version, name in pythons.items() if version >= _CONTROLLER_PYTHON]
-    return [*filter(exists, _FOR_MIRROR), *(modern or list(pythons.values())[:1])]
+    for_controller = [name for version, name in PYTHON_RPMS.items() if version >= _CONTROLLER_PYTHON]
+    return list(filter(exists, [*_FOR_MIRROR, *for_controller]))
 
 
 def known(request: Request) -> set[str]:
