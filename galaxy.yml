@@ -10,6 +10,22 @@ license_file: LICENSE
 tags: [linux, infrastructure, hpc, tensorflow]
 build_ignore:
   - ".*"
+  - "*.egg-info"
+  - "*.tar"
+  - "*.tar.gz"
+  - "*/.*"
+  - "*/spack.lock"
+  - "*~"
+  - Makefile
+  - benchmarks
+  - build
   - collections
+  - dist
+  - emulation
+  - inventories  # a site's own may hold passwords
   - molecule
+  - pyproject.toml
+  - setup.py
+  - spack_tests
+  - stacks/site.yaml
   - tests

@@ -1,5 +1,5 @@
 ---
-# A cluster with no route out. Copy this file, edit it, and see docs/airgap.md.
+# A cluster with no route out. Change the names in your own copy, and see docs/airgap.md.
 all:
   vars:
     ansible_user: root

@@ -1,6 +1,6 @@
 ---
 # FX1000 or Fugaku, for an ordinary user on a login node: no root, and no SSH to compute nodes.
-# Copy this folder, then change the names. docs/schedulers.md explains it, and also gives the inventory
+# Change the names in your own copy. docs/schedulers.md explains it, and also gives the inventory
 # for an admin who has SSH; docs/variables.md lists every setting.
 all:
   hosts:

@@ -1,5 +1,5 @@
 ---
-# An FX700 cluster that you reach as root over SSH. Copy this folder, then change the names.
+# An FX700 cluster that you reach as root over SSH. Change the names in your own copy.
 # docs/variables.md lists every setting.
 all:
   vars:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from fxstack import _yaml
+from fxstack import _content, _yaml
 from fxstack._artifacts import Artifact
 from fxstack._errors import BadInputError, suggest
 from fxstack._files import Json
@@ -14,7 +14,7 @@ from fxstack._files import Json
 FORMAT = 1
 DEFAULT = "tf2.20"
 ARCHITECTURES = ("x86_64", "aarch64")
-SHIPPED = Path(__file__).resolve().parents[2] / "stacks"
+SHIPPED = _content.ROOT / "stacks"
 
 _MINOR = (r"\d+\.\d+", "a version with two parts, such as 3.11")
 _VERSION = (r"\d+(\.\d+)+", "a version such as 1.2.3")

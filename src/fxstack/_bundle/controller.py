@@ -6,9 +6,9 @@ import json
 from pathlib import Path
 from typing import Iterator
 
-from fxstack import __version__, _stack
+from fxstack import __version__, _content
 from fxstack._artifacts import Artifact
-from fxstack._bundle import checksums, stack
+from fxstack._bundle import checksums
 from fxstack._bundle.request import Component, Part, Request, from_index, local
 from fxstack._errors import BadInputError
 from fxstack._files import read_record
@@ -16,24 +16,16 @@ from fxstack._node.bundle import Bundle
 from fxstack._node.bundle_start import CLONE, LOCK, WHEELS
 
 LOCK_FILE = Path(__file__).with_name("controller-lock.json")
-_FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles", "spack_repo", "src")
-_FILES = (  # no other inventory: a site's own may hold passwords
-    *("LICENSE", "README.md", "ansible.cfg", "galaxy.yml", "site.yml", "spack-repo-index.yaml"),
-    *(
-        "inventories/airgap/hosts.yml",
-        "inventories/local/hosts.yml",
-        "stacks/common.yaml",
-        "stacks/configure",
-    ),
-)
 
 
 def gather(request: Request) -> Part:
-    root = _stack.SHIPPED.parent
+    root, package = _content.ROOT, _content.PACKAGE
     if not (root / "site.yml").is_file():
-        raise BadInputError("This fxstack has no playbooks to bundle. Use .venv/bin/fxstack in a clone.")
-    files = [root / name for name in _FILES] + [f for name in _FOLDERS for f in stack.files_in(root / name)]
-    own = [local(f"{CLONE}/{file.relative_to(root)}", file) for file in files]
+        raise BadInputError(
+            "A release has no playbooks to bundle. Use the fxstack command of the controller."
+        )
+    own = [local(f"{CLONE}/{file.relative_to(root)}", file) for file in _content.files(("airgap", "local"))]
+    own += [local(f"{CLONE}/src/fxstack/{f.relative_to(package)}", f) for f in _content.files_in(package)]
     wheels = [
         from_index(request, WHEELS, wheel["name"], wheel["version"], Artifact(file, wheel["sha256"]))
         for file, wheel in read_record(LOCK_FILE)["wheels"].items()

@@ -10,25 +10,11 @@ from typing import Iterator
 from fxstack import _stack
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Item, Request, local
+from fxstack._content import files_in
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import is_within
 from fxstack._node import bundle_tree
 from fxstack._node.bundle import Bundle
-
-_BY_PRODUCTS = ("__pycache__", "spack.lock")
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Without hidden files and what tools leave behind."""
-    return [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file()
-        and not any(
-            part[0] == "." or part in _BY_PRODUCTS or part.endswith(("~", ".egg-info"))
-            for part in file.relative_to(folder).parts
-        )
-    ]
 
 
 def gather(request: Request, recorded: list[Item]) -> list[Item]:

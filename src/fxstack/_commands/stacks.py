@@ -1,16 +1,25 @@
-"""`fxstack lock`, `pin` and `import-env`: the commands that write a site's inputs."""
+"""`fxstack init`, `lock`, `pin` and `import-env`: the commands that write a site's inputs."""
 
 from __future__ import annotations
 
 import argparse
 import os
+import shlex
 import sys
 from pathlib import Path
 
+from fxstack import _content
 from fxstack._commands.arguments import Commands
 
 
 def add_to(commands: Commands) -> None:
+    init = commands.add_parser("init", help="write a site's folder, to run ansible-playbook in")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument(
+        "--inventory", choices=_content.EXAMPLES, default="local", help="to start from; default: this machine"
+    )
+    init.set_defaults(handler=_init)
+
     lock = commands.add_parser("lock", help="rewrite a stack's locks")
     lock.set_defaults(handler=_lock)
     summary = "record the checksums and commits that a stack's sources still lack"
@@ -24,6 +33,17 @@ def add_to(commands: Commands) -> None:
     import_env = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
     import_env.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
     import_env.set_defaults(handler=_import_env)
+
+
+def _init(options: argparse.Namespace) -> int:
+    from fxstack import _site
+
+    _site.write(options.folder, options.inventory)
+    edit = "read" if options.inventory == "local" else "edit"
+    print(
+        f"Next: cd {shlex.quote(str(options.folder))}, {edit} hosts.yml, and run: ansible-playbook site.yml"
+    )
+    return 0
 
 
 def _lock(options: argparse.Namespace) -> int:

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from fxstack import _stack
+from fxstack import _content, _stack
 from fxstack._artifacts import Artifact
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json, read_record
 
 TOOLS = ("spack", "packages")
-_CLONE = _stack.SHIPPED.parent
-_WRITTEN_BY_SPACK = ("spack.lock", ".spack-env", "__pycache__")
 
 
 def pinned() -> Json:
-    record = read_record(_CLONE / "spack_repo/spack.json")
+    record = read_record(_content.ROOT / "spack_repo/spack.json")
     if not record:
-        raise FxstackError(f"{_CLONE} has no Spack recipes. Use the fxstack command of a clone.")
+        raise FxstackError("A release has no Spack recipes. Use the fxstack command of the controller.")
     return record
 
 
 def recipes(stack: _stack.Stack) -> dict[str, str]:
     """The part of a clone that Spack reads, with only this stack in it, and without src."""
     return {
-        **texts(_CLONE / "spack_repo/fxstack", "spack_repo/fxstack"),
+        **texts(_content.ROOT / "spack_repo/fxstack", "spack_repo/fxstack"),
         **texts(stack.folder, f"stacks/{stack.name}"),
         "stacks/common.yaml": (_stack.SHIPPED / "common.yaml").read_text(encoding="utf-8"),
     }
@@ -32,13 +30,11 @@ def recipes(stack: _stack.Stack) -> dict[str, str]:
 
 def texts(folder: Path, under: str) -> dict[str, str]:
     found = {}
-    for file in sorted(folder.rglob("*")):
-        name = file.relative_to(folder)
-        if file.is_file() and not any(part in _WRITTEN_BY_SPACK or part[0] == "." for part in name.parts):
-            try:
-                found[f"{under}/{name}"] = file.read_bytes().decode()
-            except UnicodeDecodeError:
-                raise BadInputError(f"{file} is not UTF-8 text. Move it out of {folder}.") from None
+    for file in _content.files_in(folder):
+        try:
+            found[f"{under}/{file.relative_to(folder)}"] = file.read_bytes().decode()
+        except UnicodeDecodeError:
+            raise BadInputError(f"{file} is not UTF-8 text. Move it out of {folder}.") from None
     return found
 
 
