@@ -177,6 +177,45 @@ def test_a_samples_bad_options_never_reach_the_queue(user: User, pjm: Path, word
     assert (done.returncode, jobs(pjm)) == (2, [])
 
 
+WHERE = "import fxstack._release as r; print(r.required().path, r.required().prefix.root, sep='|')"
+
+
+def test_staged_ranks_run_from_one_copy_that_later_jobs_reuse(user: User) -> None:
+    stage = [*TWO, f"--stage-dir={user.temporary}", "--"]
+    done = user.run(*stage, "python", "-c", WHERE)
+    (line,) = set(done.stdout.splitlines())
+    copy, prefix = map(Path, line.split("|"))
+    assert (done.returncode, prefix, user.temporary in copy.parents) == (0, user.prefix, True), done.stderr
+    assert str(user.prefix) not in (copy / "bin/fxstack").read_text()
+    (archive,) = user.home.glob(".cache/fxstack/stage/*")
+    archive.write_text("never read again")
+    through_current = user.prefix / ARCH / "current/bin/python"
+    assert user.run(*stage, through_current, "-c", WHERE).stdout == done.stdout
+
+
+def test_a_copy_that_cannot_be_made_starts_no_rank_and_leaves_no_part(user: User) -> None:
+    stage = [f"--stage-dir={user.temporary}", "--"]
+    assert user.run(*stage, "true").returncode == 0
+    (root,) = user.temporary.glob("fxstack-stage-*")
+    shutil.rmtree(next(root.glob("[0-9a-f]*")))
+    (archive,) = user.home.glob(".cache/fxstack/stage/*")
+    os.truncate(archive, 100_000)
+    done = user.run(*stage, "touch", "ran")
+    assert (done.returncode, "could not be staged" in done.stderr, os.listdir(root)) == (1, True, [".lock"])
+    assert user.run(*stage, "true").returncode == 0
+    shutil.rmtree(root)
+    root.symlink_to(user.home)
+    assert "belongs to someone else" in user.run(*stage, "touch", "ran").stderr
+    assert user.run("--stage-dir=my disk", "touch", "ran").returncode == 2
+    assert not (user.home / "ran").exists()
+
+
+def test_a_pjm_job_is_staged_through_mpiexec(user: User, pjm: Path) -> None:
+    stage = [f"--stage-dir={user.temporary}", "--", "python", "-c", WHERE]
+    done = user.run(*SUBMIT, *TWO, *stage, FXSTACK_STAGE_CACHE=str(user.home))
+    assert (done.returncode, done.stdout.count(f"{user.temporary}/fxstack-stage-")) == (0, 2), done.stderr
+
+
 def test_output_is_live_and_input_reaches_rank_0(user: User) -> None:
     with user.start(
         "--label", "--", "python", "-c", "import sys; print('a\\nb'); print(sys.stdin.readline())"

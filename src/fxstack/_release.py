@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from fxstack._errors import BadInputError
 from fxstack._files import Json, read_record
 from fxstack._node.prefix import Prefix
 from fxstack._node.releases import MANIFEST
+
+STAGED_FROM = "etc/staged-from"  # in a node's own copy: the prefix, which has the data
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,14 @@ class Release:
 
     @property
     def prefix(self) -> Prefix:
+        if self.is_staged:
+            return Prefix(Path(os.fsdecode((self.path / STAGED_FROM).read_bytes())), self.manifest["arch"])
         root = self.path.parents[2] if self.is_deployed else Prefix.at("").root
         return Prefix(root, self.manifest["arch"])
+
+    @property
+    def is_staged(self) -> bool:
+        return (self.path / STAGED_FROM).is_file()
 
     @property
     def is_deployed(self) -> bool:

@@ -19,10 +19,12 @@ def alice(node):
     node("login").check_output("dnf -qy remove python3.11")
 
 
-def test_two_nodes_train_under_srun_in_a_submitted_job(alice):
+def test_two_nodes_train_under_srun_in_a_submitted_job_from_copies_that_sbcast_brought(alice):
     sample = "fxstack sample fashion-mnist --steps 50 --min-accuracy 0.6 --json"
-    result = json.loads(alice.check_output(f"{RUN} --srun -- {sample}"))
+    result = json.loads(alice.check_output(f"{RUN} --srun --stage -- {sample}"))
     assert (result["hosts"], result["backend"]) == (["cn1", "cn2"], "mpi")
+    left = alice.check_output("srun -p a64fx -N2 sh -c 'ls /var/tmp/fxstack-stage-*'").split()
+    assert (len(left), len(set(left))) == (2, 1)  # the same copy on each, and no archive
 
 
 @pytest.mark.parametrize("launcher", ["", "--srun"])

@@ -15,6 +15,7 @@ from fxstack._errors import BadInputError
 if TYPE_CHECKING:
     from fxstack._launch.request import Request
 
+_STAGE_DIR = "/var/tmp"  # noqa: S108 (only a private folder inside is used)
 _FOR_SUBMISSION = ("queue", "account", "memory", "scheduler_option", "prefix", "detach")
 
 
@@ -40,6 +41,8 @@ def add_to(commands: Commands) -> None:
     add("--no-tf-config", action="store_false", default=None, dest="tf_config", help="do not")
     add("--label", action="store_true", help="put [RANK] before each line of output")
     add("--log-dir", metavar="DIR", help="where the run's folder of logs goes; '' for no logs")
+    add("--stage", action="store_true", help="run from a copy of the release on each node's own disk")
+    add("--stage-dir", metavar="DIR", help=f"where that copy goes; default: {_STAGE_DIR}")
     add("--job-folder", type=Path, help=argparse.SUPPRESS)  # from the script that --submit writes
 
     add = run.add_argument_group("as a job of its own").add_argument
@@ -101,6 +104,7 @@ def _run(options: argparse.Namespace) -> int:
         command,
         oversubscribe=options.oversubscribe or os.environ.get("FXSTACK_OVERSUBSCRIBE") == "1",
         seconds=options.time,
+        stage_dir=options.stage_dir or (_STAGE_DIR if options.stage else ""),
         **{name: getattr(options, name) for name in same},
     )
     return _submit(options, request) if options.submit else _launch(options, request)
@@ -108,7 +112,7 @@ def _run(options: argparse.Namespace) -> int:
 
 def _launch(options: argparse.Namespace, request: Request) -> int:
     from fxstack import _hosts, _release
-    from fxstack._launch import command, job, logs
+    from fxstack._launch import command, job, logs, stage
 
     for name in _FOR_SUBMISSION:
         if getattr(options, name):
@@ -119,12 +123,17 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
     if (options.nodes or 0) > len(hosts):
         where = options.hostfile or "--hosts"
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
-    launch = command.plan(_release.required(), request, hosts[: options.nodes], os.environ)
+    release = _release.required()
+    launch = command.plan(release, request, hosts[: options.nodes], os.environ)
+    staged = stage.root_in(request.stage_dir, release) if request.stage_dir else None
+    launch = stage.redirect(launch, release, staged) if staged else launch
     if options.dry_run:
         print(shlex.join(["env", *map("=".join, launch.settings.items()), *launch.command]))
         return 0
     _refuse_root()
     job.check_here(launch, request)
+    if staged:
+        stage.spread(launch, release, staged, os.environ)
     in_job = bool(command.scheduler_of(os.environ))
     return job.run(launch, request, options.job_folder or logs.new_folder(options.log_dir, in_job))
 

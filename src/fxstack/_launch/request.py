@@ -17,3 +17,4 @@ class Request:
     label: bool = False
     retries: int = 0
     seconds: int = 0  # 0: no limit of ours
+    stage_dir: str = ""  # "": the ranks run from the prefix

@@ -113,6 +113,7 @@ def _options(request: Request) -> list[str]:
         "--tf-config" if request.tf_config else "--no-tf-config": request.tf_config is not None,
         "--label": request.label,
         f"--retries={request.retries}": request.retries,
+        f"--stage-dir={request.stage_dir}": request.stage_dir,
     }
     return [option for option, wanted in chosen.items() if wanted]
 
