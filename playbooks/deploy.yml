@@ -1,4 +1,14 @@
 ---
+- name: Look for damage
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Examine the installed release
+      ansible.builtin.include_role:
+        name: fxstack.hpc.release
+        tasks_from: examine
+      when: fxstack_verify | default('quick') == 'full'
+
 - name: Build, ship, verify and activate a release
   hosts: all
   gather_facts: false

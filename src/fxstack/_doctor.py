@@ -7,7 +7,7 @@ from typing import Iterator
 from fxstack import _checks, _stack, _toolchain
 from fxstack._checks.model import Finding, Needs, error, warning
 from fxstack._files import Json
-from fxstack._node import probe
+from fxstack._node import integrity, probe
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, tail
 from fxstack._release import Release
@@ -38,7 +38,11 @@ def _release_findings(release: Release, facts: Json) -> Iterator[Finding]:
     if release.is_deployed and active != release.path.name:
         which = f"This is {release.path.name}, but the active release is {active}."
         yield warning("not-current", which, "Load the module again to use the active one.")
+    damaged = not release.is_staged and integrity.damaged_in(release.path)
+    if damaged:
+        found = f"Changed, missing or unreadable in {release.path}: {integrity.in_words(damaged)}."
+        yield error("damaged", found, "Run site.yml with -e fxstack_verify=full.")
     status, output = attempt([str(release.path / "bin/python"), "-I", "-c", _IMPORTS], timeout=600)
     if status:
-        fix = f"Roll back, or delete {release.path}/manifest.json and run site.yml."
+        fix = "Roll back, or run site.yml with -e fxstack_verify=full."
         yield error("imports", f"TensorFlow or Horovod does not load: {tail(output, 1)}", fix)

@@ -7,7 +7,7 @@ import sys
 from typing import Sequence
 
 from fxstack import __version__
-from fxstack._commands import accept, bundle, doctor, run, sample, stacks
+from fxstack._commands import accept, bundle, doctor, run, sample, stacks, status
 from fxstack._errors import FxstackError
 
 
@@ -27,6 +27,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fxstack", description="TensorFlow and Horovod on A64FX clusters.")
     parser.add_argument("--version", action="version", version=f"fxstack {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run, sample, accept, doctor, bundle, stacks):
+    for module in (run, sample, accept, doctor, status, bundle, stacks):
         module.add_to(commands)
     return parser

@@ -19,7 +19,7 @@ model.fit(x, np.full(256, 2.0 * hvd.rank()), epochs=12, batch_size=64, verbose=0
     hvd.callbacks.MetricAverageCallback(),
     hvd.callbacks.LearningRateWarmupCallback(0.1, warmup_epochs=2, steps_per_epoch=4),
 ])
-print("bias %.1f" % model.get_weights()[1][0])
+print("bias %.1f" % model.get_weights()[1][0], "from", tf.__file__)
 """
 
 
@@ -35,8 +35,9 @@ def test_one_rank_on_each_compute_node_trained(node):
     assert result["test_accuracy"] >= 0.85
 
 
-def test_an_ordinary_keras_script_averages_across_nodes(alice):
-    output = alice.check_output(USE + "fxstack run --hosts cn[1-2] -- python -c %s", KERAS_SCRIPT)
+def test_an_ordinary_keras_script_averages_across_nodes_from_staged_copies(alice):
+    output = alice.check_output(USE + "fxstack run --stage --hosts cn[1-2] -- python -c %s", KERAS_SCRIPT)
+    assert output.count("from /var/tmp/fxstack-stage-") == 2
     assert output.count("bias 1.0") == 2  # alone, the ranks would learn 0 and 2
 
 
@@ -56,6 +57,13 @@ def test_doctor_finds_nothing_wrong_for_another_user(node):
     report = json.loads(node("cn2", user="bob").check_output(CURRENT + "/bin/fxstack doctor --json"))
     assert report["ok"]
     assert report["release"].startswith("tf2.20-")
+
+
+def test_status_asks_each_node_and_names_one_that_does_not_answer(alice):
+    assert alice.check_output(USE + "fxstack status --hosts cn[1-2]").endswith("No drift.")
+    nodes = json.loads(alice.run(USE + "fxstack status --json --hosts cn2,127.0.0.2").stdout)["nodes"]
+    assert [(node["active"] or "")[:7] for node in nodes] == ["tf2.20-", ""]
+    assert nodes[1]["drift"][0].startswith("No answer")
 
 
 def test_only_root_can_change_the_prefix(node):

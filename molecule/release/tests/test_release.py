@@ -1,4 +1,4 @@
-"""One story, in order: A is active; deploy B; roll back; prune; remove."""
+"""One story, in order: A is active; deploy B; roll back; repair; prune; remove."""
 
 import pytest
 
@@ -69,11 +69,24 @@ def test_after_a_rollback_a_trains_again_and_a_job_on_b_goes_on(controller, node
     assert log.endswith("status 0")
 
 
+def test_a_damaged_file_is_named_by_doctor_and_a_full_run_replaces_the_release(controller, node, active):
+    before, file = active(), "lib/python3.11/site-packages/tensorflow/python/ops/nn.py"
+    node("cn1").check_output(f"printf ' ' | dd of={PLATFORM}/current/{file} conv=notrunc")
+    doctor = node("cn1", user="alice").run(f"{PLATFORM}/current/bin/fxstack doctor")
+    assert (doctor.rc, file in doctor.stdout) == (1, True)
+    full = {"fxstack_verify": "full", "fxstack_train": False}
+    assert f"Damaged: {file}" in controller.play("playbooks/status.yml", **full).require_success().text
+    assert file in controller.play("site.yml", **full).require_success().text
+    assert active() != before
+    assert controller.play("site.yml", **full).require_success().changed == 0
+    assert "No drift." in controller.play("playbooks/status.yml", **full).require_success().text
+
+
 def test_pruning_keeps_young_releases_the_active_one_and_the_users_own(controller, installed):
     assert controller.play("playbooks/prune.yml").require_success().changed == 0
-    assert installed() == ["b", "broken", "own", "tf2.20"]
+    assert installed() == ["b", "broken", "own", "tf2.20", "tf2.20"]
     controller.play("playbooks/prune.yml", fxstack_prune_min_age_days=0).require_success()
-    assert installed() == ["own", "tf2.20"]
+    assert installed() == ["own", "tf2.20", "tf2.20"]  # the active one, and the one before it
 
 
 def test_remove_leaves_the_home_as_it_was(controller, host, active):

@@ -11,6 +11,16 @@ argument_specs:
           The CPU kernels that TensorFlow runs. `auto` builds fxstack's library for aarch64, and on A64FX
           times three ways and takes the fastest; `fastest` does both on any node. `stock`, `onednn` and
           `fxstack` force a way. `none` builds and chooses nothing.
+  examine:
+    short_description: Have a damaged release replaced by the deployment that follows
+    options:
+      fxstack_verify:
+        type: str
+        default: quick
+        choices: [quick, full]
+        description: >-
+          With full, deploy.yml and status.yml compare each file of the installed release with its checksum, and
+          deploy.yml replaces a damaged release.
   rollback:
     short_description: Verify an earlier release, then make it the active one
     options:

@@ -1,4 +1,4 @@
-"""Steps that make fxstack forget: what it has built, or what it has downloaded."""
+"""Steps that make fxstack forget: what it has built, installed or downloaded."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import time
 
 from fxstack._deploy.context import Context
 from fxstack._files import Json
+from fxstack._node import integrity
 from fxstack._node.cleanup import delete_downloads
 
 
@@ -15,6 +16,20 @@ def start_generation(context: Context) -> Json:
         since = max(int(time.time()), context.platform.get("generation", 0) + 1)
         context.call("cleanup.start_generation", since=since)
     return {"changed": context.can_write}
+
+
+def set_aside_if_damaged(context: Context) -> Json:
+    """One host reads each prefix. The count of repairs is part of a release's name."""
+    name = context.platform["release"]
+    if name not in context.facts["install"]["releases"] or not (context.check or context.is_writer()):
+        return {}
+    damaged = context.call("integrity.damaged", release=name)
+    if not damaged:
+        return {}
+    context.say(f"{name} is damaged, and is replaced by a new release: {integrity.in_words(damaged)}")
+    if not context.check:
+        context.call("cleanup.count_repair", repairs=context.platform["repairs"] + 1)
+    return {"changed": True}
 
 
 def clean_node(context: Context) -> Json:

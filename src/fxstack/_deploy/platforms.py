@@ -58,6 +58,9 @@ def plan(probes: dict[str, Json]) -> Json:
             platform.update(_identify_spack(stack, probes[builder], compiler, mpi, generation))
         else:
             platform.update(_identify(stack, probes[builder], compiler, mpi, generation))
+        platform["repairs"] = max(install.get("repairs", 0) for install in installs)
+        if platform["repairs"]:  # the same files under a new name, since a release is never changed in place
+            platform["release"] = f"{stack.name}-{fingerprint([platform['release'], platform['repairs']])}"
         if kernels.is_wanted(stack, facts["arch"], setting):
             platform["kernels"] = _plan_timing(probes, setting, platform["release"])
         platform["pending"] = any(platform["release"] not in install["releases"] for install in installs)

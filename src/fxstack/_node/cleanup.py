@@ -59,7 +59,12 @@ def _prune_spack(prefix: Prefix, pruned: List[str]) -> None:
 
 def start_generation(prefix: Prefix, since: int) -> None:
     with prefix.lock("generation"):
-        write_record(prefix.generation, {"since": since})
+        write_record(prefix.generation, {**read_record(prefix.generation), "since": since})
+
+
+def count_repair(prefix: Prefix, repairs: int) -> None:
+    with prefix.lock("generation"):
+        write_record(prefix.generation, {**read_record(prefix.generation), "repairs": repairs})
 
 
 def clean(prefix: Prefix, check: bool) -> int:

@@ -8,7 +8,7 @@ from typing import Callable, Dict
 
 from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, write_atomically, write_record
-from fxstack._node import activation_files, releases
+from fxstack._node import activation_files, integrity, releases
 from fxstack._node.kernel_build import LIBRARY
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log
@@ -76,5 +76,8 @@ def complete(path: Path, manifest: Json, sources: Dict[str, str], log: Log) -> N
         (path / name).parent.mkdir(exist_ok=True)
         (path / name).write_text(text, encoding="utf-8")
 
+    if path.parent.name == "releases":  # Spack rewrites its own prefixes when it relocates them
+        integrity.record(path)
+        manifest = {**manifest, "checksums": integrity.CHECKSUMS}
     log.run("sync", "--file-system", path)  # no power cut may leave a manifest without its files
     write_record(path / releases.MANIFEST, {**manifest, "created": time.time()})

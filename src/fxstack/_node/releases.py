@@ -38,6 +38,7 @@ def status(prefix: Prefix) -> Json:
             "pythons": [],
             "generation": 0,
             "kernels": {},
+            "repairs": 0,
         }
     return {
         "current": active,
@@ -48,6 +49,7 @@ def status(prefix: Prefix) -> Json:
         "pythons": pythons,
         "generation": read_record(prefix.generation).get("since", 0),
         "kernels": {name: record for name, record in kernels.items() if record},
+        "repairs": read_record(prefix.generation).get("repairs", 0),
     }
 
 
