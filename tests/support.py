@@ -19,9 +19,9 @@ from typing import Any, Callable
 
 import pytest
 
-from fxstack import _stack
+from fxstack import _remote, _stack
 from fxstack._artifacts import Artifact, Store
-from fxstack._deploy import remote, settings, survey
+from fxstack._deploy import settings, survey
 from fxstack._deploy.context import Cluster, Context
 from fxstack._files import Json, write_record
 from fxstack._node.prefix import Prefix
@@ -237,7 +237,7 @@ class LocalConnection:
 
 
 def call(prefix: Prefix, step: str, login: str = "", **arguments: object) -> Any:
-    return remote.call(LocalConnection(login), str(prefix.root), prefix.arch, step, **arguments)
+    return _remote.call(LocalConnection(login), str(prefix.root), prefix.arch, step, **arguments)
 
 
 OPEN_MPI = {

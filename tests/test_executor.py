@@ -34,7 +34,8 @@ from support import (
     write,
 )
 
-from fxstack._deploy import executor, files, packages, release, remote, summary, survey, training
+from fxstack import _remote
+from fxstack._deploy import executor, files, packages, release, summary, survey, training
 from fxstack._deploy.context import Context
 from fxstack._deploy.executor import Executor, JobError
 from fxstack._errors import BadInputError, FxstackError
@@ -152,14 +153,14 @@ class Site:
 
 @pytest.fixture
 def site(monkeypatch: pytest.MonkeyPatch) -> Iterator[Site]:
-    plain = remote.request
+    plain = _remote.request
 
     def with_steps(*arguments: Any) -> Json:
         request = plain(*arguments)
         request["sources"]["fxstack/_node/spack_build.py"] = STEPS
         return request
 
-    monkeypatch.setattr(remote, "request", with_steps)
+    monkeypatch.setattr(_remote, "request", with_steps)
     monkeypatch.setattr(executor, "_POLL_SECONDS", (0.2, 0.2))
     monkeypatch.setattr(executor, "_SETTLE_SECONDS", (0, 120))
     with tempfile.TemporaryDirectory() as folder:  # outside pytest's private one
@@ -352,7 +353,7 @@ def test_remove_ends_the_job_of_a_killed_run(site: Site) -> None:
 
 
 def test_a_reply_that_nfs_shows_late_is_waited_for(site: Site, monkeypatch: pytest.MonkeyPatch) -> None:
-    plain, hidden = remote.call, []
+    plain, hidden = _remote.call, []
 
     def on_nfs(*arguments: Any, **options: Any) -> Any:
         answer = plain(*arguments, **options)
@@ -363,7 +364,7 @@ def test_a_reply_that_nfs_shows_late_is_waited_for(site: Site, monkeypatch: pyte
             return {**answer, "reply": None, "started": False}
         return answer
 
-    monkeypatch.setattr(remote, "call", on_nfs)
+    monkeypatch.setattr(_remote, "call", on_nfs)
     assert site.call("spack_build.where")[0] == "9714"
     assert len(hidden) == 3
 

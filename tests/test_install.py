@@ -30,9 +30,8 @@ from support import (
     write,
 )
 
-from fxstack import _stack
+from fxstack import _remote, _stack
 from fxstack._artifacts import Artifact
-from fxstack._deploy import remote
 from fxstack._errors import FxstackError
 from fxstack._files import Json, read_record, write_record
 from fxstack._node import releases, toolchain
@@ -77,7 +76,7 @@ class Installer:
             file = wheel(self.folder, "models", version)
             record = stock(prefix.store, file.name, file.read_bytes()).record()
             manifest["sample_packages"] = [{"name": "models", "version": version, **record}]
-        sources = remote.release_sources() if whole else remote.sources("__init__.py", "_startup.py")
+        sources = _remote.release_sources() if whole else _remote.sources("__init__.py", "_startup.py")
         return {"manifest": manifest, "uv": self.uv_artifact.record(), "sources": sources}
 
 

@@ -22,7 +22,7 @@ import pytest
 import yaml
 from support import ARCH, PATIENCE, mode, output, run, script, tool, wait_for, write
 
-from fxstack._deploy import remote
+from fxstack import _remote
 from fxstack._files import Json, read_record, write_record
 from fxstack._node import install
 from fxstack._node.process import Log
@@ -47,7 +47,7 @@ class User:
         output(python, "-m", "venv", "--without-pip", self.release)
         mpi = {"kind": "openmpi", "root": "/usr", "launcher": tool("mpirun"), "library_dirs": []}
         self.manifest = {"arch": ARCH, "mpi": mpi, "environment": {"TF_OF_THE_STACK": "1"}}
-        install.complete(self.release, self.manifest, remote.release_sources(), Log(top / "log", "install"))
+        install.complete(self.release, self.manifest, _remote.release_sources(), Log(top / "log", "install"))
         (self.prefix / ARCH / "current").symlink_to("releases/bare")
         account = pwd.getpwnam("nobody")
         self.ids = (

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import ARCH, LocalConnection, call, write
 
-from fxstack._deploy import remote
+from fxstack import _remote
 from fxstack._errors import FxstackError
 from fxstack._node import probe
 from fxstack._node.prefix import Prefix
@@ -96,11 +96,11 @@ def test_a_prefix_below_a_file_is_not_writable(tmp_path: Path) -> None:
 
 
 def test_a_tilde_is_the_home_on_the_node() -> None:
-    facts = remote.call(LocalConnection("export HOME=/nowhere/me"), "~/apps/", "", "probe.facts")
+    facts = _remote.call(LocalConnection("export HOME=/nowhere/me"), "~/apps/", "", "probe.facts")
     assert facts["paths"]["prefix"]["path"] == "/nowhere/me/apps"
 
 
 def test_a_tilde_that_names_no_user_is_refused() -> None:
     # A slip for ~/fxstack-apps, which would otherwise be a folder of that name in /.
     with pytest.raises(FxstackError, match="~fxstack-apps"):
-        remote.call(LocalConnection(), "~fxstack-apps", "", "probe.facts")
+        _remote.call(LocalConnection(), "~fxstack-apps", "", "probe.facts")

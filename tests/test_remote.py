@@ -12,7 +12,7 @@ from typing import Iterator
 import pytest
 from support import ARCH, LocalConnection, call, fake_release, mode, run, script, tool, write
 
-from fxstack._deploy import remote
+from fxstack import _remote
 from fxstack._errors import FxstackError
 from fxstack._node import process
 from fxstack._node.prefix import Prefix
@@ -60,7 +60,7 @@ def test_secrets_travel_on_standard_input_only(prefix: Prefix) -> None:
             return super().run(command, stdin, become)
 
     proxy = {"url": "http://proxy.invalid", "user": "me", "password": "hunter2"}
-    assert remote.call(Watched(), str(prefix.root), ARCH, "proxy_files.configure", proxy=proxy, check=True)
+    assert _remote.call(Watched(), str(prefix.root), ARCH, "proxy_files.configure", proxy=proxy, check=True)
     assert [text for text in ("hunter2", "!", "\n") if text in seen[0]] == []  # tcsh trips on the last two
 
 
@@ -75,7 +75,7 @@ def test_steps_run_on_python_3_6(prefix: Prefix) -> None:
             return super().run(command.replace("/usr/libexec/platform-python", python), stdin, become)
 
     def step(step: str, **arguments: object) -> object:
-        return remote.call(BareEl8(), str(prefix.root), ARCH, step, **arguments)
+        return _remote.call(BareEl8(), str(prefix.root), ARCH, step, **arguments)
 
     fake_release(prefix, "a")
     assert step("releases.activate", name="a", expected=None, remember=True)

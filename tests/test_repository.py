@@ -17,8 +17,8 @@ import yaml
 from support import REPO, SPECS, output, run, tool, write
 
 import fxstack
-from fxstack import _hosts
-from fxstack._deploy import remote, scheduler, settings
+from fxstack import _hosts, _remote
+from fxstack._deploy import scheduler, settings
 from fxstack._files import Json
 
 SOURCE = REPO / "src/fxstack"
@@ -89,7 +89,7 @@ def test_public_variables_are_prefixed_described_and_declared_once() -> None:
 def test_registered_variables_are_private_and_all_that_steps_recall_is_registered() -> None:
     registered = set(in_tasks("register"))
     assert [name for name in registered if not name.startswith("__fxstack_")] == []
-    code = "".join(remote.sources("_deploy/*.py").values())
+    code = "".join(_remote.sources("_deploy/*.py").values())
     recalled = {f"__fxstack_{name}" for name in re.findall(r'context\.recall\("(\w+)"', code)}
     assert recalled
     assert recalled <= registered
@@ -103,7 +103,7 @@ def test_every_step_in_a_task_exists_and_takes_its_arguments() -> None:
 
 
 def test_every_node_step_that_the_controller_calls_exists() -> None:
-    code = "".join(remote.sources("_deploy/*.py").values())
+    code = "".join(_remote.sources("_deploy/*.py").values())
     names = re.findall(r'(?:\.call|transfer\.build)\([^"()]*"(\w+)\.(\w+)"', code)
     assert len(names) > 20
     assert [n for n in names if not hasattr(importlib.import_module(f"fxstack._node.{n[0]}"), n[1])] == []
@@ -114,7 +114,7 @@ def test_the_collection_and_the_package_have_one_version() -> None:
 
 
 def test_code_sent_to_nodes_needs_only_python_3_6_and_itself() -> None:
-    sent = remote.sources(*remote._ON_NODES)
+    sent = _remote.sources(*_remote._ON_NODES)
     modules = {re.sub(r"(/__init__)?\.py$", "", file).replace("/", ".") for file in sent}
     too_new = {"__future__", "dataclasses", "contextvars", "zoneinfo", "graphlib", "tomllib"}
     for file, code in sent.items():

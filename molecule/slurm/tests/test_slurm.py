@@ -12,7 +12,8 @@ from fxlab import ssh
 from fxlab.controller import REPOSITORY
 from fxlab.settings import Lab
 
-from fxstack._deploy import remote, settings
+from fxstack import _remote
+from fxstack._deploy import settings
 from fxstack._deploy.executor import Executor, JobError
 
 PREFIX = "/shared/fxstack"
@@ -133,7 +134,7 @@ class AliceOnLogin:
 
 @pytest.fixture
 def slow_build(monkeypatch, alice, request):
-    plain = remote.request
+    plain = _remote.request
 
     def with_step(*arguments):
         made = plain(*arguments)
@@ -153,7 +154,7 @@ def slow_build(monkeypatch, alice, request):
         executor = Executor(AliceOnLogin(), chosen, say, PREFIX, alice.check_output("uname -m"))
         return executor.call("spack_build.slow", mark=f"{request.node.name}-{time.time()}"), said
 
-    monkeypatch.setattr(remote, "request", with_step)
+    monkeypatch.setattr(_remote, "request", with_step)
     return build
 
 

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Callable
 
-from fxstack import _stack
+from fxstack import _remote, _stack
 from fxstack._artifacts import Store
 from fxstack._bundle.offline import BundleDownloader
-from fxstack._deploy import remote
 from fxstack._deploy.executor import Executor
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
@@ -36,7 +35,7 @@ class Cluster:
 @dataclass
 class Context:
     host: str
-    connection: remote.Connection
+    connection: _remote.Connection
     settings: Json
     cluster: Cluster
     check: bool = False
@@ -126,7 +125,7 @@ class Context:
         root, arch = str(self.prefix.root), self.facts["arch"]
         if self.runs_jobs:
             return Executor(self.connection, self.settings, self.say, root, arch).call(step, **arguments)
-        return remote.call(self.connection, root, arch, step, **arguments)
+        return _remote.call(self.connection, root, arch, step, **arguments)
 
     def is_writer(self) -> bool:
         """Whether this host writes its prefix in this run. Asking writes, so ask only with work to do."""

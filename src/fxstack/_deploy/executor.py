@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Callable
 
+from fxstack import _remote
 from fxstack._checks.model import NETWORK_FILE_SYSTEMS
-from fxstack._deploy import remote, scheduler
+from fxstack._deploy import scheduler
 from fxstack._errors import FxstackError
 from fxstack._files import Json, fingerprint
 from fxstack._node import job_status
@@ -65,7 +66,7 @@ def _essence(value: object) -> object:
 
 @dataclass(frozen=True)
 class Executor:
-    connection: remote.Connection
+    connection: _remote.Connection
     settings: Json
     say: Callable[[str], None]
     prefix: str
@@ -86,7 +87,7 @@ class Executor:
                 continue
             # A step that is being killed may still report that its child died: the scheduler knows better.
             if ending["reply"] and ("result" in ending["reply"] or not ending["cause"]):
-                return remote.result_of(ending["reply"])
+                return _remote.result_of(ending["reply"])
             if ending["cause"] not in (job_status.TIME, job_status.PREEMPTED):
                 raise JobError(self._explain(job, ending))
             if ending["cause"] == job_status.PREEMPTED:
@@ -106,7 +107,7 @@ class Executor:
         )
 
     def _on_login(self, step: str, /, **arguments: object) -> Any:
-        return remote.call(self.connection, self.prefix, self.arch, step, **arguments)
+        return _remote.call(self.connection, self.prefix, self.arch, step, **arguments)
 
     def _await_build(self, key: str) -> None:
         """A killed run's job may be at any step of this build, and holds its locks. Let it end first."""
@@ -123,8 +124,8 @@ class Executor:
             keys=[fingerprint([self.arch, step, _essence(arguments)]), arguments.get("key", "")],
             title=title(step),
             job=scheduler.job_for(self.settings, step, arguments, first),
-            command=remote.COMMAND,
-            request=remote.request(self.prefix, self.arch, "batch_job.run", inner),
+            command=_remote.COMMAND,
+            request=_remote.request(self.prefix, self.arch, "batch_job.run", inner),
         )
         return self._follow(submitted)
 

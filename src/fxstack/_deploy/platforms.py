@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from fxstack import _hosts, _lock, _stack, _toolchain
-from fxstack._deploy import remote, spack_inputs
+from fxstack import _hosts, _lock, _remote, _stack, _toolchain
+from fxstack._deploy import spack_inputs
 from fxstack._files import Json, fingerprint, sha256_of
 from fxstack._kernels import sources as kernels
 from fxstack._node.prefix import Prefix
@@ -150,19 +150,21 @@ def _identify(stack: _stack.Stack, probe: Json, compiler: Json, mpi: Json | None
     python = _toolchain.python(facts, stack.python)
     if not python:
         source = stack.python_source
-        name = f"{source.version}-{fingerprint([source.sha256, machine, remote.sources('_node/cpython.py')])}"
+        name = (
+            f"{source.version}-{fingerprint([source.sha256, machine, _remote.sources('_node/cpython.py')])}"
+        )
         folder = Prefix(Path(facts["paths"]["prefix"]["path"]), arch).pythons / name
         python = {"version": source.version, "path": f"{folder}/bin/python{stack.python}", "built": name}
     patches = {os.path.relpath(patch, stack.folder): sha256_of(patch) for patch in stack.horovod_patches}
     compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
-    recipe = remote.sources("_node/horovod.py")
+    recipe = _remote.sources("_node/horovod.py")
     horovod = fingerprint([compiled, list(patches.items()), stack.python, machine, mpi, recipe])
     packages = [asdict(package) for package in lock.packages]
     library = ""
     if kernels.is_wanted(stack, arch, probe["kernels"]):
-        sources = [kernels.read(stack), remote.sources("_node/kernel_build.py")]
+        sources = [kernels.read(stack), _remote.sources("_node/kernel_build.py")]
         library = f"kernels-{fingerprint([lock.named('tensorflow').sha256, sources, machine])}"
-    inputs = [packages, horovod, library, python, stack.environment, remote.release_sources()]
+    inputs = [packages, horovod, library, python, stack.environment, _remote.release_sources()]
     return {
         "release": f"{stack.name}-{fingerprint(inputs)}",
         "horovod_key": f"horovod-{horovod}",

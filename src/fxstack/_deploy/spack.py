@@ -5,9 +5,9 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
-from fxstack import __version__
+from fxstack import __version__, _remote
 from fxstack._artifacts import Artifact
-from fxstack._deploy import providers, remote, spack_bundle, spack_downloads, spack_inputs, transfer
+from fxstack._deploy import providers, spack_bundle, spack_downloads, spack_inputs, transfer
 from fxstack._deploy.context import Context
 from fxstack._deploy.spack_bundle import misfits
 from fxstack._errors import FxstackError
@@ -63,7 +63,7 @@ def install(context: Context) -> Json:
     transfer.ship(context, list(map(Artifact.of, lacking.values())), builds.store(context.cache))
     context.call("spack_files.place_binaries", files=lacking)
     own = {"name": platform["release"], "stack": stack.name, "fxstack": __version__}
-    parts = {"public_key": built["public_key"], "own": own, "sources": remote.release_sources()}
+    parts = {"public_key": built["public_key"], "own": own, "sources": _remote.release_sources()}
     return {"changed": context.call("spack_build.release", **_where(context), **parts)}
 
 

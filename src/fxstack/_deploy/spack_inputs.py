@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from fxstack import _stack, _toolchain
-from fxstack._deploy import remote
+from fxstack import _remote, _stack, _toolchain
 from fxstack._files import Json
 from fxstack._kernels import sources as kernels
 from fxstack._node import spack_site
@@ -12,7 +11,7 @@ from fxstack._spack import inputs
 
 def files(stack: _stack.Stack, generation: int) -> dict[str, str]:
     """The part of a clone that Spack reads."""
-    found = {f"src/{name}": text for name, text in remote.release_sources().items()}
+    found = {f"src/{name}": text for name, text in _remote.release_sources().items()}
     found.update(inputs.recipes(stack))
     if generation:
         found["generation"] = str(generation)

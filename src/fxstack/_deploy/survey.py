@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 import uuid
 
-from fxstack import _hosts, _lock
-from fxstack._deploy import bundle, mirror, packages, platforms, remote, scheduler
+from fxstack import _hosts, _lock, _remote
+from fxstack._deploy import bundle, mirror, packages, platforms, scheduler
 from fxstack._deploy.context import Context
 from fxstack._deploy.executor import Executor
 from fxstack._deploy.settings import spack_choices
@@ -49,7 +49,7 @@ def _skew(facts: Json, before: float) -> float:
 
 def _probe_directly(context: Context, wanted: Json) -> Json:
     before = time.time()
-    facts = remote.call(context.connection, context.settings["prefix"], "", "probe.facts", **wanted)
+    facts = _remote.call(context.connection, context.settings["prefix"], "", "probe.facts", **wanted)
     return {"facts": facts, "clock_skew": _skew(facts, before)}
 
 
@@ -72,7 +72,7 @@ def _probe_by_job(context: Context, wanted: Json) -> Json:
         found = executor.call("batch_job.survey", **arguments)
         found.update(asked=asked, clock_skew=_skew(found["facts"], before))
     facts = found["facts"]
-    held = remote.call(context.connection, settings["prefix"], facts["arch"], "batch.holdings")
+    held = _remote.call(context.connection, settings["prefix"], facts["arch"], "batch.holdings")
     return {"facts": {**facts, **held}, **{key: found[key] for key in ("asked", "clock_skew", "has_package")}}
 
 

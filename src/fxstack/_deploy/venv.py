@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from fxstack import __version__, _lock
+from fxstack import __version__, _lock, _remote
 from fxstack._artifacts import Artifact
 from fxstack._bundle import built
-from fxstack._deploy import providers, remote, transfer
+from fxstack._deploy import providers, transfer
 from fxstack._deploy.context import Context
 from fxstack._files import Json
 from fxstack._kernels import sources
@@ -95,5 +95,7 @@ def install(context: Context) -> Json:
         "kernels": kernels,
     }
     return {
-        "changed": context.call("install.release", manifest=manifest, uv=uv, sources=remote.release_sources())
+        "changed": context.call(
+            "install.release", manifest=manifest, uv=uv, sources=_remote.release_sources()
+        )
     }

@@ -1,4 +1,4 @@
-"""Running node steps over whatever connection Ansible has, with no Ansible module on the node."""
+"""Running node steps over a connection, such as Ansible's, with nothing installed on the node."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fxstack._files import Json
 from fxstack._node.boot import REPLY
 from fxstack._node.process import tail
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parent
 _ON_NODES = ("__init__.py", "_errors.py", "_files.py", "_artifacts.py", "_proxy.py", "_node/*.py")
 
 # One line without `!`, for login shells such as tcsh.
@@ -40,7 +40,7 @@ def sources(*patterns: str) -> dict[str, str]:
 
 
 def release_sources() -> dict[str, str]:
-    """The fxstack that goes into a release: all but this package."""
+    """The fxstack that goes into a release: all but _deploy."""
     return {name: text for name, text in sources("**/*.py", "*.yml").items() if "/_deploy/" not in name}
 
 
