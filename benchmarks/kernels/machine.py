@@ -50,15 +50,18 @@ class Machine:
 
     def library(self, arch: str) -> Path:
         """The kernels, built from the working tree."""
-        source, tensorflow = wheels.STACK.folder / "kernels", wheels.tensorflow(self.cache, arch)
+        tensorflow = wheels.tensorflow(self.cache, arch)
+        variables = [f"CXX={_COMPILERS[arch]}", f"TF_DIR={tensorflow}"]
+        variables += ["CXXFLAGS=-mavx2 -mfma"] if arch == "x86_64" else []
+        with tempfile.TemporaryDirectory() as scratch:
+            # From a copy: a header that is edited meanwhile would give objects that do not fit together.
+            source = Path(shutil.copytree(wheels.STACK.folder / "kernels", Path(scratch, "source")))
 
-        def fill(folder: Path) -> None:
-            variables = [f"CXX={_COMPILERS[arch]}", f"TF_DIR={tensorflow}"]
-            variables += ["CXXFLAGS=-mavx2 -mfma"] if arch == "x86_64" else []
-            run("make", f"-j{self._jobs}", "-C", folder, "-f", source / "Makefile", *variables)
+            def fill(folder: Path) -> None:
+                run("make", f"-j{self._jobs}", "-C", folder, "-f", source / "Makefile", *variables)
 
-        inputs = [tensorflow.parent.name, *sorted(path for path in source.rglob("*") if path.is_file())]
-        return kept(self.cache, f"kernels-{arch}", inputs, fill) / LIBRARY
+            files = sorted(path for path in source.rglob("*") if path.is_file())
+            return kept(self.cache, f"kernels-{arch}", [variables, *files], fill) / LIBRARY
 
     def on_host(self, module: str, *arguments: object) -> str:
         """Run one of the repository's modules natively, with the whole stack."""
