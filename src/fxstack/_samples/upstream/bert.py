@@ -59,6 +59,10 @@ class Training(tf.keras.callbacks.Callback):  # type: ignore[misc]
         ahead = {"prefetch(1024)": "prefetch(2)"}
         code.edit(input_pipeline, "create_pretrain_dataset", {readers: "cycle_length=1\n)", **ahead})
         code.edit(input_pipeline, "create_classifier_dataset", ahead)
+        # So that a build from source takes the same path as the wheel, and has no graph loop around one step.
+        code.edit(
+            model_training_utils, "run_customized_training_loop", {"tf.test.is_built_with_cuda()": "True"}
+        )
 
         @code.around(optimization, "create_optimizer")
         def _optimizer(create: Any, rate: float, *_: object) -> Any:
@@ -84,7 +88,7 @@ class Training(tf.keras.callbacks.Callback):  # type: ignore[misc]
 
     def _begin(self, model: Any, encoder: Any) -> tuple[Any, Any]:
         session, optimizer = self._session, model.optimizer
-        self.model, self.encoder = model, encoder
+        self.model, self.encoder = model, tf.keras.Model(encoder.inputs, encoder.outputs)  # it is a Network
         optimizer._create_slots(model.trainable_variables)  # now, to be broadcast
         state = tf.train.Checkpoint(model=model, optimizer=optimizer)
         self._manager = tf.train.CheckpointManager(state, str(session.checkpoints.folder), KEEP)
