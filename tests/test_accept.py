@@ -240,6 +240,14 @@ def test_a_run_that_failed_on_one_node_fails_its_row(baseline: Path) -> None:
     assert [each["node"] for each in figure["nodes"]][-2:] == ["cn9", "cn10"]
 
 
+def test_a_run_across_nodes_comes_last_and_counts_them() -> None:
+    figures = judged([ran(150, node="8-node job", layout="8x2x24"), *nodes(10, 10)])["figures"]
+    assert [table.row(figure)[:3:2] for figure in figures] == [
+        ["bert-pretrain 1x24", "2"],
+        ["bert-pretrain 8x2x24", "8"],
+    ]
+
+
 def test_a_baseline_that_cannot_be_written_loses_no_run(baseline: Path) -> None:
     write(baseline.with_name("baseline.yml.old") / "in the way")
     report = judged(nodes(100), baseline, record=True, replace=True)

@@ -78,7 +78,7 @@ def test_all_nodes_run_together_and_without_a_baseline_nothing_passes(alice):
     done = alice.run(f"{ACCEPT} --hosts cn[1-2] --across --set steps=20 --json --output ''")
     report = json.loads(done.stdout)
     runs = sorted((run["layout"], run["node"]) for run in report["runs"] if "error" not in run)
-    assert runs == [("1x1", "cn1"), ("1x1", "cn2"), ("2x1x1", "2 nodes")], done.stderr
+    assert runs == [("1x1", "cn1"), ("1x1", "cn2"), ("2x1x1", "2-node job")], done.stderr
     assert (done.rc, report["verdict"]) == (3, "not comparable")
 
 

@@ -107,9 +107,11 @@ def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
     }
 
 
-def _in_natural_order(record: Json) -> str:
-    """cn9 before cn10."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), record["node"])
+def _in_natural_order(record: Json) -> tuple[int, str]:
+    """cn9 before cn10, and runs across nodes last."""
+    return Layout.nodes_in(record["layout"]), re.sub(
+        "[0-9]+", lambda digits: digits[0].zfill(12), record["node"]
+    )
 
 
 def _with_its_figures(record: Json) -> Json:

@@ -119,7 +119,7 @@ class Session:
             where = f"--nodes={count}" if self._pjm else f"--hosts={','.join(hosts)}"
             for sample in self._plan.samples if count > 1 else ():
                 layout = max(self._layouts(sample, hosts[0]))._replace(nodes=count)
-                cases.append({**self._case(sample, layout, f"{count} nodes", where), "hardware": kind})
+                cases.append({**self._case(sample, layout, f"{count}-node job", where), "hardware": kind})
         return {"localhost": cases} if cases else {}
 
     def _ask(self, cases: dict[str, list[Json]], measure: bool) -> list[tuple[str, Json, Json]]:

@@ -34,6 +34,10 @@ class Layout(NamedTuple):
         *nodes, ranks, cores = map(int, words)
         return cls(ranks, cores, *nodes)
 
+    @classmethod
+    def nodes_in(cls, text: str) -> int:
+        return (cls.parse(text) or cls(1, 1)).nodes
+
 
 class Plan(NamedTuple):
     samples: dict[str, dict[str, str]]  # the parameters that each was given

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fxstack import _hosts
 from fxstack._accept.judge import FAIL, NOT_COMPARABLE, PASS, RECORDED
+from fxstack._accept.plan import Layout
 from fxstack._files import Json
 
 HEADINGS = ("Run", "Figure", "Nodes", "Typical", "Slowest", "Reference", "Fujitsu's manual", "Verdict")
@@ -47,10 +48,11 @@ def manual_of(figure: Json) -> str:
 def row(figure: Json) -> list[str]:
     slowest = min(figure["nodes"], key=lambda node: node["of_peers"])
     count = len(figure["nodes"])
+    nodes = count * Layout.nodes_in(figure["layout"])
     return [
         run_of(figure),
         label(figure),
-        f"{count} of {count + figure['failed_runs']}" if figure["failed_runs"] else str(count),
+        f"{count} of {count + figure['failed_runs']}" if figure["failed_runs"] else str(nodes),
         number(figure["typical"]),
         f"{number(slowest['value'])} ({slowest['node']})" if count > 1 else "-",
         f"{number(figure['reference'])} ({figure['source']})" if figure["source"] else "-",
