@@ -141,7 +141,7 @@ class Site:
             write_record(fake_release(prefix, self.name) / "manifest.json", {"kernels": {"library": "so"}})
         patch.setattr(kernels, "_doctor", self._doctor)
         # In this process: the real connection would start a Python for each call.
-        patch.setattr("fxstack._deploy.remote.call", self._call)
+        patch.setattr("fxstack._remote.call", self._call)
 
     @staticmethod
     def _call(_, root, arch, step, **arguments):
