@@ -1,7 +1,8 @@
 """Seeded property tests of fxstack's kernels against TensorFlow's own.
 
-Two children load the library, with one thread and with several, and must agree to the bit. This process never loads
-it, and gives the expected values. The last line is JSON with the counts; the exit status is 1 on any difference.
+Two children load the library, with one thread and with several, and must agree to the bit. This process
+never loads it, and gives the expected values. The last line is JSON with the counts; the exit status is 1
+on any difference.
 """
 
 import argparse
@@ -89,7 +90,7 @@ def with_library(arguments, cases, threads, folder):
 
 
 def in_child(folder, function, *arguments):
-    """A fork needs no second import, which takes long under emulation. No op has run yet, so no pool exists."""
+    """A fork saves an import, which is slow under emulation. No op has run yet, so no pool exists."""
     result = folder / "result.pickle"
     child = os.fork()
     if child == 0:
@@ -132,7 +133,7 @@ def case_problems(case, one, several):
     expected = evaluate(case, case.reference or case.function)
     if isinstance(expected, str) != case.invalid:
         yield f"TensorFlow gives {expected if isinstance(expected, str) else 'no error'}"
-    yield difference(several[0], expected)
+    yield difference(several[0], expected, 0 if case.exact else 3e-5)
     yield wrong_kernels(several[1], case.ours, case.stock)
     # TensorFlow's own kernels round differently with more threads.
     exact = not any(how == "tensorflow" and op in compare_cases.SUMMING for op, how in several[1])

@@ -11,7 +11,14 @@ from compare_edges import Case, edges
 raw = tf.raw_ops
 CONVOLUTION = ("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
 SUMMING = {*CONVOLUTION, "MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "Sum", "Mean"}
-SUMMING |= {"BiasAddGrad", "FusedBatchNormV3", "FusedBatchNormGradV3", "_FusedConv2D", "_FusedMatMul"}
+SUMMING |= {
+    "L2Loss",
+    "BiasAddGrad",
+    "FusedBatchNormV3",
+    "FusedBatchNormGradV3",
+    "_FusedConv2D",
+    "_FusedMatMul",
+}
 
 
 @functools.lru_cache(None)
@@ -50,7 +57,10 @@ def convolution(d, i):
     dilations = [d.one(1, 2, 3), d.one(1, 2)] if i % 5 == 3 else [1, 1]
     groups = d.one(2, 3, 4) if i % 7 == 4 else 1
     padding = d.one("SAME", "VALID", [[0, 0], *([d.randint(0, 3), d.randint(0, 3)] for _ in "hw"), [0, 0]])
-    inner, outer = (3 if i % 6 == 1 and size != [1, 1] else d.channels(4)), d.channels(4)
+    inner, outer = (3 if i % 6 == 1 and size != [1, 1] else d.channels(3)), d.channels(3)
+    if i % 24 == 12 and groups == 1:
+        inner, outer = d.one((inner, d.randint(1, 3)), (d.randint(1, 3), outer))
+        padding = "VALID"
     most = 30 if inner * outer * groups * size[0] * size[1] < 8000 else 6
     spans = [1 if padding == "SAME" else (k - 1) * rate + 1 for k, rate in zip(size, dilations)]
     x = d.normal(d.randint(1, 4), *(span + d.randint(0, most) for span in spans), groups * inner)
@@ -90,6 +100,8 @@ def fused(d, i):
 def matmul(d, i):
     op = ("MatMul", "BatchMatMulV2", "BatchMatMul", "BatchMatMulV3")[i % 4]
     m, n, k = d.channels(8), d.channels(8), d.one(d.channels(8), d.randint(190, 900))
+    if i % 8 == 4:
+        m, n = d.one((m, d.randint(1, 7)), (d.randint(1, 7), n))
     turns = d.one(False, True), d.one(False, True)
     batches = {"MatMul": ([], []), "BatchMatMul": ([2, 3], [2, 3])}.get(op) or d.one(
         ([3], [3]), ([3], []), ([], [2]), ([2, 1], [3]), ([1, 2], [2, 1])
@@ -100,10 +112,19 @@ def matmul(d, i):
     return Case(f"{turns}", lambda *x: getattr(raw, op)(**dict(zip(names, x + turns)), **extra), [a, b], [op])
 
 
-EQUATIONS = (
-    "abc,cde->abde aecd,abcd->acbe acbe,aecd->abcd abcd,cde->abe abc,cd->abd ...b,bc->...c "
-    "...ab,...cb->...ac abc,dcb->da ab,cd->acbd abc,cbd->ad bac,cd->abd"
-).split()
+EQUATIONS = [
+    "abc,cde->abde",
+    "aecd,abcd->acbe",
+    "acbe,aecd->abcd",
+    "abcd,cde->abe",
+    "abc,cd->abd",
+    "...b,bc->...c",
+    "...ab,...cb->...ac",
+    "abc,dcb->da",
+    "ab,cd->acbd",
+    "abc,cbd->ad",
+    "bac,cd->abd",
+]
 
 
 def einsum(d, i):
@@ -170,7 +191,7 @@ def reduction(d, i):
 def others(d, i):
     a, b, c = shape = [8 + d.randint(0, 3), *any_shape(d)[1:]]
     order, times = d.choice(list(itertools.permutations(range(3)))[1:]), [d.randint(1, 2), 2, d.randint(1, 2)]
-    small, power = d.one([a, 1, c], [a, b, 1], [c], []), d.one(2.0, 3.0)
+    small, power, other = d.one([a, 1, c], [a, b, 1], [c], []), d.one(2.0, 3.0), d.one([], shape)
     ours, function, shapes = (
         (["BiasAdd", "BiasAddGrad"], tf.nn.bias_add, [shape, [c]]),
         (["AddN"], lambda *x: tf.add_n([2 * y for y in (*x, x[0])]), [shape] * d.randint(1, 9)),
@@ -178,13 +199,43 @@ def others(d, i):
         (["Tile"], lambda x: tf.tile(x, times), [d.one([a, 1, c], shape)]),
         (["BroadcastTo"], lambda x: tf.broadcast_to(x, shape), [small]),
         (["Pow"], lambda x: x**power, [shape]),
-    )[i % 6]
+        (["SelectV2"], lambda x, y: tf.where(x > 0.2, x, y), [shape, other]),
+        (["L2Loss"], tf.nn.l2_loss, [shape]),
+    )[i % 8]
     # The graph optimizer would replace some of these.
     return Case(f"{order} {times} {power}", function, [d.normal(*s) for s in shapes], ours, graph=False)
 
 
+def variable(d, i):
+    def function(x, y):
+        v = tf.Variable(2 * x)
+        v.assign_add(y)
+        before = v.value()  # shares the variable's memory, and must not change with it
+        v.assign_sub(x)
+        v.assign_sub(y * y)
+        return before, v.value()
+
+    shape, ours = any_shape(d), ["AssignAddVariableOp", "AssignSubVariableOp"]
+    inputs, stock = [d.normal(*shape), d.normal(*shape)], ours[1:]
+    return Case("", function, inputs, ours, stock, gradients=False, graph=False, exact=True)
+
+
+def dropout(d, i):
+    seeds = [d.getrandbits(62) - 2**61, d.getrandbits(62)]
+
+    def stateful(x):
+        shapes = tf.shape(x), [3], [0], tf.shape(x)
+        return [raw.RandomUniform(shape=s, dtype=tf.float32, seed=seeds[0], seed2=seeds[1]) for s in shapes]
+
+    def stateless(x):
+        return tf.nn.experimental.stateless_dropout(x, 0.5, tf.constant(seeds))
+
+    function, op = ((stateful, "RandomUniform"), (stateless, "StatelessRandomUniformV2"))[i % 2]
+    return Case("", function, [d.normal(*any_shape(d))], [op], gradients=bool(i % 2), exact=True)
+
+
 KINDS = {convolution: 10, matmul: 4, einsum: 2, fused: 1, batch_norm: 2, max_pool: 2}
-KINDS.update({unary: 4, binary: 4, reduction: 2, others: 3})
+KINDS.update({unary: 4, binary: 4, reduction: 2, others: 4, variable: 1, dropout: 1})
 
 
 def is_poisoned(i):
@@ -192,9 +243,10 @@ def is_poisoned(i):
 
 
 def generate(seed, count):
+    """At least eight of each kind, which reaches every op."""
     cases = []
     for kind, weight in KINDS.items():
-        for i in range(count * weight):
+        for i in range(max(count * weight, 8)):
             d = Dice(f"{seed} {kind.__name__} {i}")
             case = kind(d, i)
             if case.graph is None:

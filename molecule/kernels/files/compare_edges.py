@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Callable, Sequence
 
 import numpy as np
@@ -24,6 +24,7 @@ class Case:
     graph: bool | None = None  # a tf.function whose first dimension is unknown
     poisoned: bool = False  # Inf in the upstream gradient
     invalid: bool = False
+    exact: bool = False  # equal to the bit
 
 
 def conv(x, w, padding="VALID", **options):
@@ -62,13 +63,34 @@ def pool_gradient(x, y, dy):
     return raw.MaxPoolGrad(orig_input=x, orig_output=y, grad=dy, ksize=size, strides=size, padding="VALID")
 
 
+def stateless(shape, counter, alg=1):
+    key, counter = np.uint64([0xFEDCBA9876543210]), np.uint64([counter, 5])
+    return raw.StatelessRandomUniformV2(shape=shape, key=key, counter=counter, alg=alg)
+
+
+@lru_cache(None)
+def variable():
+    return tf.Variable(tf.zeros(M))
+
+
+def hold(x):
+    variable().assign(x)
+    return variable().handle
+
+
+def unseeded():
+    """Two nodes, and two runs of one, give numbers of their own."""
+    both = tf.function(lambda: [raw.RandomUniform(shape=[9], dtype=tf.float32) for _ in range(2)])
+    return tf.size(tf.unique(tf.concat([*both(), *both()], 0))[0]) > 30
+
+
 X, W, M = [2, 6, 6, 16], [3, 3, 16, 16], [20, 20]
 
 UNCOVERED = (
     ("Conv2D", conv, [0, 6, 6, 16], W),
     ("Conv2D", conv, X, [3, 3, 16, 1]),
     ("MatMul", tf.matmul, [20, 0], [0, 20]),
-    ("MatMul", tf.matmul, M, [20, 1]),
+    ("MatMul", tf.matmul, [1, 20], [20, 1]),
     ("BatchMatMulV2", tf.matmul, [0, *M], [1, *M]),
     ("BatchMatMulV2", tf.matmul, [50, 3, 3], [50, 3, 3]),
     ("Einsum", einsum("ab,ab->ab"), M, M),
@@ -80,6 +102,7 @@ UNCOVERED = (
     ("Sum", partial(tf.reduce_sum, axis=[1, 3]), X),
     ("Mul", tf.multiply, [0, 300], [300]),
     ("Pow", lambda x: tf.abs(x) ** 2.5, X),
+    ("SelectV2", lambda x, y: tf.where(x > 0, x, y), M, [20]),
     ("Softmax", tf.nn.softmax, [300, 2]),
     ("Tile", partial(tf.tile, multiples=[0, 2]), M),
     ("Transpose", partial(tf.transpose, perm=[0, 1]), M),
@@ -122,6 +145,10 @@ INVALID = (
     ("AddN", lambda *x: raw.AddN(inputs=x), M, [400]),
     ("BiasAdd", tf.nn.bias_add, M, [1]),
     ("ReluGrad", lambda dy, x: raw.ReluGrad(gradients=dy, features=x), M, [20]),
+    ("SelectV2", lambda x, y: tf.where(x > 0, x, y), M, [400]),
+    ("RandomUniform", partial(tf.random.uniform, [-1, -4], seed=1)),
+    ("StatelessRandomUniformV2", partial(stateless, [8], 0, alg=7)),
+    ("AssignAddVariableOp", lambda x, y: raw.AssignAddVariableOp(resource=hold(x), value=y), M, [400]),
     ("Sum", partial(tf.reduce_sum, axis=2), M),
     ("Mean", partial(tf.reduce_mean, axis=[0, -2]), M),
     ("Transpose", partial(tf.transpose, perm=[1, 1]), M),
@@ -156,6 +183,11 @@ def edges(normal):
         "two sizes", conv_input([6, 6]), [normal(*W), normal(*X)], ["Conv2DBackpropInput"], gradients=False
     )
 
+    yield Case("no seed", unseeded, [], ["RandomUniform"], gradients=False)
+    for counter in (2**32 - 21, 2**64 - 21):
+        function, ours = partial(stateless, [301], counter), ["StatelessRandomUniformV2"]
+        yield Case(f"a carry after {counter}", function, [], ours, gradients=False, exact=True)
+
     # Zero times Inf, where only the padding meets the weight.
     w = normal(*W)
     w[0, 0, 0, 0] = np.inf
@@ -176,4 +208,5 @@ def edges(normal):
     )
     yield Case("many columns", tf.matmul, [normal(30, 70), normal(70, 1100)], ["MatMul"])
     yield Case("long rows", tf.multiply, [normal(3, 70001), normal(3, 1)], ["Mul", "Sum"])
+    yield Case("few rows", partial(tf.reduce_sum, axis=0), [normal(3, 70001)], ["Sum"])
     yield Case("many rows", norm, [normal(*large), normal(24), normal(0)], ["FusedBatchNormV3"])

@@ -12,7 +12,8 @@ void for_rows(Threads& threads, Axes axes, const std::function<void(Offsets, Axi
     const long lines = ceil_div(columns.size, 64);
     for_ranges(threads, elements(axes) * lines, 64, [&](long begin, long end) {
       for (long row = begin / lines; row * lines < end; ++row) {
-        const long from = std::max(0L, begin - row * lines) * 64, to = std::min(columns.size, (end - row * lines) * 64);
+        const long from = std::max(0L, begin - row * lines) * 64,
+                   to = std::min(columns.size, (end - row * lines) * 64);
         const Offsets at = offsets_of(axes, row);
         f({at.a + from * columns.a, at.b + from * columns.b, at.c + from * columns.c}, {1, 0, 0, 0},
           {to - from, columns.a, columns.b, columns.c});

@@ -31,7 +31,8 @@ inline Axes merged(const Axes& axes) {
   out.reserve(axes.size());
   for (const Axis& x : axes) {
     if (x.size == 1) continue;
-    if (!out.empty() && out.back().a == x.a * x.size && out.back().b == x.b * x.size && out.back().c == x.c * x.size) {
+    if (!out.empty() && out.back().a == x.a * x.size && out.back().b == x.b * x.size &&
+        out.back().c == x.c * x.size) {
       out.back() = {out.back().size * x.size, x.a, x.b, x.c};
     } else {
       out.push_back(x);

@@ -16,14 +16,16 @@ Vec times(Vec a, Vec b) { return a * b; }
 
 }  // namespace
 
-// Two passes, because the mean of squares less the square of the mean loses all precision on data far from zero.
+// Two passes, because the mean of squares less the square of the mean loses all precision on data far from
+// zero.
 void moments(Threads& threads, long rows, long n, const float* x, float* mean, float* variance) {
   sum_columns(threads, 1, rows, n, x, rows, mean);
-  sum_in_parts(threads, rows, n, n, variance, [=](long begin, long end, float* sums) {
-    for_columns(begin, end, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
+  sum_in_parts(threads, rows, n, 1, variance, [=](Area area, float* sums) {
+    for_columns(area, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
       Vec centre[4], squares[4];
       FX_UNROLL for (int v = 0; v < 4; ++v) centre[v] = c.get(mean, v), squares[v] = splat(0);
       for (const float* row = x + from * n; row != x + to * n; row += n) {
+        c.prefetch(row);
         FX_UNROLL for (int v = 0; v < 4; ++v) {
           const Vec distance = c.get(row, v) - centre[v];
           squares[v] = fma(distance, distance, squares[v]);
@@ -40,12 +42,13 @@ void normalize(Threads& threads, const BatchNorm& s, const float* x, const float
   const Buffer factors = inverse_deviations(s);
   map(factors.data(), n, times, factors.data(), s.scale);
   for_ranges(threads, s.rows, n, [=, factors = factors.data()](long begin, long end) {
-    for_columns(begin, end, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
+    for_columns({{begin, end}, {0, n}}, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
       Vec centre[4], factor[4], shift[4];
       FX_UNROLL for (int v = 0; v < 4; ++v) {
         centre[v] = c.get(s.mean, v), factor[v] = c.get(factors, v), shift[v] = c.get(offset, v);
       }
       for (long at = from * n; at != to * n; at += n) {
+        c.prefetch(x + at);
         Vec out[4];
         FX_UNROLL for (int v = 0; v < 4; ++v) out[v] = fma(c.get(x + at, v) - centre[v], factor[v], shift[v]);
         FX_UNROLL for (int v = 0; v < 4; ++v) c.put(y + at, v, out[v]);
@@ -54,17 +57,18 @@ void normalize(Threads& threads, const BatchNorm& s, const float* x, const float
   });
 }
 
-void normalize_gradient(Threads& threads, const BatchNorm& s, bool training, const float* x, const float* dy, float* dx,
-                        float* dscale, float* doffset) {
+void normalize_gradient(Threads& threads, const BatchNorm& s, bool training, const float* x, const float* dy,
+                        float* dx, float* dscale, float* doffset) {
   const long n = s.channels;
   const Buffer inverse = inverse_deviations(s), scratch(3 * n);
   float *plain = scratch.data(), *weighted = plain + n, *factors = weighted + n;
   // The sums of dy, and of dy (x - mean).
-  sum_in_parts(threads, s.rows, n, 2 * n, plain, [=](long begin, long end, float* sums) {
-    for_columns(begin, end, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
+  sum_in_parts(threads, s.rows, n, 2, plain, [=](Area area, float* sums) {
+    for_columns(area, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
       Vec centre[4], a[4], b[4];
       FX_UNROLL for (int v = 0; v < 4; ++v) centre[v] = c.get(s.mean, v), a[v] = b[v] = splat(0);
       for (long at = from * n; at != to * n; at += n) {
+        c.prefetch(x + at), c.prefetch(dy + at);
         FX_UNROLL for (int v = 0; v < 4; ++v) {
           const Vec g = c.get(dy + at, v);
           a[v] += g;
@@ -90,13 +94,14 @@ void normalize_gradient(Threads& threads, const BatchNorm& s, bool training, con
   map(plain, n, times, plain, Repeated{share});
   map(weighted, n, [&](Vec sum, Vec r) { return sum * share * (r * r); }, weighted, inverse.data());
   for_ranges(threads, s.rows, n, [=](long begin, long end) {
-    for_columns(begin, end, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
+    for_columns({{begin, end}, {0, n}}, n, [=](const Columns& c, long from, long to) FX_LAMBDA {
       Vec centre[4], shift[4], slope[4], factor[4];
       FX_UNROLL for (int v = 0; v < 4; ++v) {
         centre[v] = c.get(s.mean, v), shift[v] = c.get(plain, v);
         slope[v] = c.get(weighted, v), factor[v] = c.get(factors, v);
       }
       for (long at = from * n; at != to * n; at += n) {
+        c.prefetch(x + at), c.prefetch(dy + at);
         Vec out[4];
         FX_UNROLL for (int v = 0; v < 4; ++v) {
           out[v] = fma(c.get(x + at, v) - centre[v], slope[v], c.get(dy + at, v) + shift[v]) * factor[v];

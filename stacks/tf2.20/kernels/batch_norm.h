@@ -18,7 +18,7 @@ void moments(Threads& threads, long rows, long channels, const float* x, float* 
 void normalize(Threads& threads, const BatchNorm& s, const float* x, const float* offset, float* y);
 
 // In training, the mean and variance are those of x and so have gradients too. `dx` may be `dy`.
-void normalize_gradient(Threads& threads, const BatchNorm& s, bool training, const float* x, const float* dy, float* dx,
-                        float* dscale, float* doffset);
+void normalize_gradient(Threads& threads, const BatchNorm& s, bool training, const float* x, const float* dy,
+                        float* dx, float* dscale, float* doffset);
 
 }  // namespace fxstack

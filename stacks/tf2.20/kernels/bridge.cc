@@ -12,6 +12,8 @@
 #include "op.h"
 #include "tensorflow/core/framework/kernel_def.pb.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/resource_var.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow/core/util/work_sharder.h"
 
@@ -40,9 +42,12 @@ class GraphNode final : public Node {
  public:
   explicit GraphNode(const tf::NodeDef& def) : def_(def) {}
   bool flag(const char* name) const override { return get<bool>(name); }
+  long integer(const char* name) const override { return get<int64_t>(name); }
   float real(const char* name) const override { return get<float>(name); }
   std::string text(const char* name) const override { return get<std::string>(name); }
-  std::vector<std::string> texts(const char* name) const override { return get<std::vector<std::string>>(name); }
+  std::vector<std::string> texts(const char* name) const override {
+    return get<std::vector<std::string>>(name);
+  }
   std::vector<long> integers(const char* name) const override { return get<std::vector<int64_t>>(name); }
 
  private:
@@ -60,7 +65,12 @@ class GraphCall final : public Call {
 
   int inputs() const override { return context_->num_inputs(); }
   long elements(int input) const override { return context_->input(input).NumElements(); }
-  const float* floats(int input) const override { return static_cast<const float*>(context_->input(input).data()); }
+  const float* floats(int input) const override {
+    return static_cast<const float*>(context_->input(input).data());
+  }
+  const bool* flags(int input) const override {
+    return static_cast<const bool*>(context_->input(input).data());
+  }
 
   Shape shape(int input) const override {
     const auto sizes = context_->input(input).shape().dim_sizes();
@@ -72,6 +82,7 @@ class GraphCall final : public Call {
     const auto copy = [&](auto* first) { return std::vector<long>(first, first + tensor.NumElements()); };
     if (tensor.dtype() == tf::DT_INT32) return copy(static_cast<const int32_t*>(tensor.data()));
     if (tensor.dtype() == tf::DT_INT64) return copy(static_cast<const int64_t*>(tensor.data()));
+    if (tensor.dtype() == tf::DT_UINT64) return copy(static_cast<const uint64_t*>(tensor.data()));
     return {};
   }
 
@@ -84,7 +95,23 @@ class GraphCall final : public Call {
     return static_cast<float*>(tensor->data());
   }
 
-  long count() const override { return std::max(1, std::min(pool().num_threads, tf::GetPerThreadMaxParallelism())); }
+  bool update_variable(int input, const Shape& shape, const std::function<void(float*)>& change) override {
+    tf::core::RefCountPtr<tf::Var> variable;
+    if (elements(input) != 1 ||
+        !tf::LookupResource(context_, tf::HandleFromInput(context_, input), &variable).ok())
+      return false;
+    tf::mutex_lock lock(*variable->mu());
+    tf::Tensor& value = *variable->tensor();
+    const auto sizes = value.shape().dim_sizes();
+    if (value.dtype() != tf::DT_FLOAT || Shape(sizes.begin(), sizes.end()) != shape) return false;
+    if (variable->copy_on_read_mode || !value.RefCountIsOne()) return false;
+    change(static_cast<float*>(value.data()));
+    return true;
+  }
+
+  long count() const override {
+    return std::max(1, std::min(pool().num_threads, tf::GetPerThreadMaxParallelism()));
+  }
 
   void run(long tasks, const std::function<void(long)>& task) override {
     const long workers = std::min(tasks, count());
@@ -104,19 +131,24 @@ class GraphCall final : public Call {
   }
 
  private:
-  const tf::DeviceBase::CpuWorkerThreads& pool() const { return *context_->device()->tensorflow_cpu_worker_threads(); }
+  const tf::DeviceBase::CpuWorkerThreads& pool() const {
+    return *context_->device()->tensorflow_cpu_worker_threads();
+  }
   tf::OpKernelContext* context_;
 };
 
 // Runs our kernel if it takes the call, and TensorFlow's if not.
 class Dispatcher final : public tf::OpKernel {
  public:
-  Dispatcher(tf::OpKernelConstruction* c, const Op& op, Factory* stock) : OpKernel(c), ours_(op.make(GraphNode(def()))) {
+  Dispatcher(tf::OpKernelConstruction* c, const Op& op, Factory* stock)
+      : OpKernel(c), ours_(op.make(GraphNode(def()))) {
     // With a status of its own, since it refuses some nodes that we cover, such as dilated gradients.
-    const auto properties = std::make_shared<const tf::NodeProperties>(op_def(), def(), c->input_types(), c->output_types());
-    tf::OpKernelConstruction own(c->device_type(), c->device(), c->device()->GetAllocator({}), c->function_library(),
-                                 c->resource_manager(), properties, c->input_memory_types(), c->output_memory_types(),
-                                 c->graph_def_version(), &stock_status_);
+    const auto properties =
+        std::make_shared<const tf::NodeProperties>(op_def(), def(), c->input_types(), c->output_types());
+    tf::OpKernelConstruction own(c->device_type(), c->device(), c->device()->GetAllocator({}),
+                                 c->function_library(), c->resource_manager(), properties,
+                                 c->input_memory_types(), c->output_memory_types(), c->graph_def_version(),
+                                 &stock_status_);
     stock_.reset(stock->Create(&own));
     if (!ours_) c->SetStatus(stock_status_);
   }
@@ -129,7 +161,8 @@ class Dispatcher final : public tf::OpKernel {
     } catch (const absl::Status& status) {
       context->SetStatus(status);
     } catch (const std::bad_alloc&) {
-      context->SetStatus(absl::ResourceExhaustedError("Out of memory for the scratch space of " + type_string()));
+      context->SetStatus(
+          absl::ResourceExhaustedError("Out of memory for the scratch space of " + type_string()));
     }
     if (verbose) report(call, taken ? kImplementation : "tensorflow");
     if (taken) return;
@@ -140,7 +173,9 @@ class Dispatcher final : public tf::OpKernel {
  private:
   const tf::OpDef* op_def() const {
     const tf::OpDef* found = nullptr;
-    tf::OpRegistry::Global()->LookUpOpDef(type_string(), &found).IgnoreError();  // The node was built from it.
+    tf::OpRegistry::Global()
+        ->LookUpOpDef(type_string(), &found)
+        .IgnoreError();  // The node was built from it.
     return found;
   }
 
@@ -167,8 +202,9 @@ struct DispatcherFactory final : Factory {
   Factory* const stock;
 };
 
-// TensorFlow only ever constructs the kernel of highest priority, and has no call that gives another's factory.
-// But the KernelDef that it finds is the start of its registry's entry, which never moves and looks like this.
+// TensorFlow only ever constructs the kernel of highest priority, and has no call that gives another's
+// factory. But the KernelDef that it finds is the start of its registry's entry, which never moves and looks
+// like this.
 struct Entry {
   tf::KernelDef def;
   std::string class_name;
@@ -177,7 +213,8 @@ struct Entry {
 
 const Entry* find_entry(const tf::NodeDef& node) {
   const tf::KernelDef* def = nullptr;
-  return tf::FindKernelDef(tf::DEVICE_CPU, node, &def, nullptr).ok() ? reinterpret_cast<const Entry*>(def) : nullptr;
+  return tf::FindKernelDef(tf::DEVICE_CPU, node, &def, nullptr).ok() ? reinterpret_cast<const Entry*>(def)
+                                                                     : nullptr;
 }
 
 // That layout is private, so prove it on an entry of our own, under a label that no graph asks for.
@@ -194,8 +231,9 @@ bool entries_are_readable() {
   // A second copy of the library would make every look-up ambiguous.
   if (find_entry(node)) return false;
   Factory* probe = new Probe;
-  tf::kernel_factory::OpKernelRegistrar(tf::KernelDefBuilder("NoOp").Device(tf::DEVICE_CPU).Label("fxstack_probe").Build(),
-                                        "fxstack::Probe", std::unique_ptr<Factory>(probe));
+  tf::kernel_factory::OpKernelRegistrar(
+      tf::KernelDefBuilder("NoOp").Device(tf::DEVICE_CPU).Label("fxstack_probe").Build(), "fxstack::Probe",
+      std::unique_ptr<Factory>(probe));
   const Entry* entry = find_entry(node);
   return entry && entry->factory == probe;
 }
@@ -217,8 +255,9 @@ void take_over(const Op& op) {
   const Entry* stock = find_entry(node);
   if (!stock) return warn(std::string("there is no float32 kernel of ") + op.name + " to fall back on");
   for (const std::string& argument : stock->def.host_memory_arg()) builder.HostMemory(argument.c_str());
-  tf::kernel_factory::OpKernelRegistrar(builder.Device(tf::DEVICE_CPU).Priority(stock->def.priority() + 1).Build(),
-                                        "fxstack::Dispatcher", std::make_unique<DispatcherFactory>(op, stock->factory));
+  tf::kernel_factory::OpKernelRegistrar(
+      builder.Device(tf::DEVICE_CPU).Priority(stock->def.priority() + 1).Build(), "fxstack::Dispatcher",
+      std::make_unique<DispatcherFactory>(op, stock->factory));
 }
 
 const bool loaded = [] {
@@ -227,7 +266,8 @@ const bool loaded = [] {
   } else if (!entries_are_readable()) {
     warn("this library is loaded already, or was built for another TensorFlow");
   } else {
-    for (auto list : {convolution_ops, matmul_ops, elementwise_ops, reduction_ops, image_ops, copy_ops})
+    for (auto list :
+         {convolution_ops, matmul_ops, elementwise_ops, reduction_ops, image_ops, copy_ops, random_ops})
       for (const Op& op : list()) take_over(op);
   }
   return true;

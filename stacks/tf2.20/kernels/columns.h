@@ -10,37 +10,58 @@ namespace fxstack {
 struct Columns {
   static constexpr long kWidth = 4 * kLanes;
   long column;
+  long next;  // From a row's start to the line that the next pass over these rows will want.
   Mask lanes[4];
 
-  FX_INLINE Columns(long column, long n) : column(column) {
+  FX_INLINE Columns(long column, long n, long next = 0) : column(column), next(next) {
     FX_UNROLL for (int v = 0; v < 4; ++v) lanes[v] = first(n - column - v * kLanes);
   }
   FX_INLINE Vec get(const float* row, int v) const { return load(row + column + v * kLanes, lanes[v]); }
-  FX_INLINE void put(float* row, int v, Vec value) const { store(row + column + v * kLanes, value, lanes[v]); }
+  FX_INLINE void prefetch(const float* row) const { __builtin_prefetch(row + next, 0, 2); }
+  FX_INLINE void put(float* row, int v, Vec value) const {
+    store(row + column + v * kLanes, value, lanes[v]);
+  }
 };
 
-// Calls f(columns, first row, end row) over rows `begin` to `end`. The prefetcher follows only so many rows at once,
-// so a wide matrix goes in groups of them.
+// Part of a matrix. Its first column is a multiple of Columns::kWidth.
+struct Area {
+  Range rows, columns;
+};
+
+// Calls f(columns, first row, end row) over an area of a matrix of n columns. The hardware does not prefetch
+// down a column, so f should call prefetch() on each row that it reads.
 template <class F>
-FX_INLINE void for_columns(long begin, long end, long n, F f) {
-  const long group = n <= Columns::kWidth ? 64 : 16;
-  for (long i = begin; i < end; i += group)
-    for (long j = 0; j < n; j += Columns::kWidth) f(Columns(j, n), i, std::min(end, i + group));
+FX_INLINE void for_columns(Area area, long n, F f) {
+  constexpr long kRows = 48;
+  for (long i = area.rows.begin; i < area.rows.end; i += kRows) {
+    for (long j = area.columns.begin; j < area.columns.end; j += Columns::kWidth) {
+      const long next =
+          j + Columns::kWidth < area.columns.end ? j + Columns::kWidth : kRows * n + area.columns.begin;
+      f(Columns(j, n, next), i, std::min(area.rows.end, i + kRows));
+    }
+  }
 }
 
-// Fills out[0] to out[floats - 1] with sums over `rows` rows of n floats. add(begin, end, sums) adds some rows to
-// `sums`. The parts depend on the shape alone, so the rounding does not depend on the threads.
-inline void sum_in_parts(Threads& threads, long rows, long n, long floats, float* out,
-                         const std::function<void(long, long, float*)>& add) {
-  const long parts = std::clamp(std::min(rows / 16, rows * n / kFloatsPerTask), 1L, 48L);
-  const long stride = round_up(floats, Columns::kWidth);
+// Makes `count` rows of n sums in `out`; add(area, sums) adds an area's share to such rows. The rows of the
+// matrix are divided by its shape alone, so the rounding does not depend on the threads.
+inline void sum_in_parts(Threads& threads, long rows, long n, long count, float* out,
+                         const std::function<void(Area, float*)>& add) {
+  const long parts = std::clamp(std::min(rows / 32, rows * n / kFloatsPerTask), 1L, 48L);
+  const long lines = ceil_div(n, Columns::kWidth), stride = round_up(count * n, Columns::kWidth);
   Buffer partial((parts - 1) * stride);
-  threads.run(parts, [&](long part) {
-    float* sums = part ? partial.data() + (part - 1) * stride : out;
-    fill(sums, floats, 0);
-    add(rows * part / parts, rows * (part + 1) / parts, sums);
+  for_ranges(threads, parts * lines, ceil_div(rows * n, parts * lines), [&](long begin, long end) {
+    for (long part = begin / lines; part * lines < end; ++part) {
+      const Range columns{std::max(0L, begin - part * lines) * Columns::kWidth,
+                          std::min(n, (end - part * lines) * Columns::kWidth)};
+      float* sums = part ? partial.data() + (part - 1) * stride : out;
+      for (long i = 0; i < count; ++i) fill(sums + i * n + columns.begin, columns.size(), 0);
+      add({{rows * part / parts, rows * (part + 1) / parts}, columns}, sums);
+    }
   });
-  for (long part = 1; part < parts; ++part) add_to(out, floats, partial.data() + (part - 1) * stride);
+  for_ranges(threads, count * n, parts - 1, [&](long begin, long end) {
+    for (long part = 1; part < parts; ++part)
+      add_to(out + begin, end - begin, partial.data() + (part - 1) * stride + begin);
+  });
 }
 
 }  // namespace fxstack

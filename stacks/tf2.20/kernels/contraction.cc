@@ -8,7 +8,7 @@ namespace {
 constexpr long kMaxRows = 768;
 
 // Lays one operand out anew with its axes in the order given, and returns the copy that does so.
-Axes make_dense(long Axis::*operand, std::initializer_list<Axes*> groups) {
+Axes make_dense(long Axis::* operand, std::initializer_list<Axes*> groups) {
   std::vector<Axis*> order;
   for (Axes* group : groups)
     for (Axis& axis : *group)
@@ -23,13 +23,27 @@ Axes make_dense(long Axis::*operand, std::initializer_list<Axes*> groups) {
 }
 
 // Whether the operand can walk all of `axes` with one stride.
-bool is_one_axis(const Axes& axes, long Axis::*operand) {
+bool is_one_axis(const Axes& axes, long Axis::* operand) {
   for (size_t i = 1; i < axes.size(); ++i)
     if (axes[i - 1].*operand != axes[i].*operand * axes[i].size) return false;
   return true;
 }
 
-bool ends_dense(const Axes& axes, long Axis::*operand) { return axes.empty() || axes.back().*operand == 1; }
+bool ends_dense(const Axes& axes, long Axis::* operand) { return axes.empty() || axes.back().*operand == 1; }
+
+// Few columns would leave the vectors nearly empty, so this makes C's axis of stride `innermost` its last.
+std::optional<Contraction> plan_turned(Axes axes, long innermost) {
+  Axes turn;
+  for (const Axis& x : axes)
+    if (x.c) turn.push_back({x.size, 0, 0, x.c});
+  const auto moved = std::find_if(axes.begin(), axes.end(), [&](const Axis& x) { return x.c == innermost; });
+  std::rotate(moved, moved + 1, axes.begin() + turn.size());
+  for (const Axis& x : make_dense(&Axis::c, {&axes}))
+    std::find_if(turn.begin(), turn.end(), [&](const Axis& y) { return y.c == x.a; })->a = x.c;
+  auto plan = plan_contraction(axes);
+  if (plan) plan->turn = turn;
+  return plan;
+}
 
 }  // namespace
 
@@ -82,18 +96,22 @@ std::optional<Contraction> plan_contraction(Axes axes) {
     batch.push_back(m.front());
     m.erase(m.begin());
   }
-  if (n[0].size < 4 || elements(m) * n[0].size * elements(k) < 512) return std::nullopt;
+  if (!batch.empty() && elements(m) * n[0].size * elements(k) < 512) return std::nullopt;
+  if (n[0].size < kLanes / 2 && elements(m) >= kLanes && elements(k) >= kLanes)
+    return plan_turned(axes, m[0].c);
 
   if (!is_one_axis(k, &Axis::b) || !(ends_dense(n, &Axis::b) || (!k.empty() && ends_dense(k, &Axis::b))))
     plan.copy[1] = make_dense(&Axis::b, {&batch, &k, &n});
-  if (!is_one_axis(k, &Axis::a) || !(ends_dense(k, &Axis::a) || (ends_dense(m, &Axis::a) && ends_dense(n, &Axis::b))))
+  if (!is_one_axis(k, &Axis::a) ||
+      !(ends_dense(k, &Axis::a) || (ends_dense(m, &Axis::a) && ends_dense(n, &Axis::b))))
     plan.copy[0] = make_dense(&Axis::a, {&batch, &m, &k});
   k = merged(k);
   plan.product = {batch, take_last(m), n[0], take_last(k)};
   return plan;
 }
 
-void contract(Threads& threads, const Contraction& plan, const float* a, const float* b, const float* bias, float* c) {
+void contract(Threads& threads, const Contraction& plan, const float* a, const float* b, float* c,
+              Bias bias) {
   const float* operands[2] = {plan.swap ? b : a, plan.swap ? a : b};
   Buffer copies[2];
   for (int i = 0; i < 2; ++i) {
@@ -102,11 +120,15 @@ void contract(Threads& threads, const Contraction& plan, const float* a, const f
     operands[i] = copies[i].data();
   }
   const Matmul& s = plan.product;
-  const bool bias_after = bias && s.k.a != 1;
-  matmul(threads, s, operands[0], operands[1], bias_after ? nullptr : bias, c);
-  if (!bias_after) return;
-  for_ranges(threads, elements(s.batch) * s.m.size, s.n.size, [&](long begin, long end) {
-    for (long i = begin; i < end; ++i) add_to(c + i * s.n.size, s.n.size, bias);
+  const long size = elements(s.batch) * s.m.size * s.n.size;
+  const bool turned = !plan.turn.empty(), starts_from_bias = !turned && s.k.a == 1 && s.n.size == bias.size;
+  const Buffer transposed(turned ? size : 0);
+  matmul(threads, s, operands[0], operands[1], starts_from_bias ? bias.values : nullptr,
+         turned ? transposed.data() : c);
+  if (turned) strided_copy(threads, plan.turn, transposed.data(), c);
+  if (!bias.values || starts_from_bias) return;
+  for_ranges(threads, size / bias.size, bias.size, [=](long begin, long end) {
+    for (long i = begin; i < end; ++i) add_to(c + i * bias.size, bias.size, bias.values);
   });
 }
 

@@ -14,19 +14,27 @@ struct Matmul {
 };
 
 // A must have stride 1 in k, and B in n or k; or else A in m and B in n, with no bias.
-void matmul(Threads& threads, const Matmul& shape, const float* a, const float* b, const float* bias, float* c);
+void matmul(Threads& threads, const Matmul& shape, const float* a, const float* b, const float* bias,
+            float* c);
 
 struct Contraction {
   Matmul product;
   bool swap;     // Whether the second operand is the product's A.
   Axes copy[2];  // If not empty, how A or B is first copied, from strides `a` to strides `c`.
+  Axes turn;     // If not empty, the product gives C's transpose, and this copies it into place.
 };
 
-// Takes C's axes in order, then the summed ones; each is in at least two tensors. Gives nothing for products too
-// thin for vectors.
+// Takes C's axes in order, then the summed ones; each is in at least two tensors. Gives nothing for dot
+// products and for batches of tiny matrices, which vectors along C do not help.
 std::optional<Contraction> plan_contraction(Axes axes);
 
-// `bias`, if not null, goes along C's last axis, which must be the product's whole n.
-void contract(Threads& threads, const Contraction& plan, const float* a, const float* b, const float* bias, float* c);
+// Added to each run of `size` floats of C.
+struct Bias {
+  const float* values = nullptr;
+  long size = 0;
+};
+
+void contract(Threads& threads, const Contraction& plan, const float* a, const float* b, float* c,
+              Bias bias = {});
 
 }  // namespace fxstack

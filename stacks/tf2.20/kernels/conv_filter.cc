@@ -20,7 +20,8 @@ void by_tap(Threads& threads, const Conv& s, const float* x, const float* dy, fl
     const long a_step = s.w.stride * s.x_channels(), b_step = s.y_channels();
     long image = k / across.size() / down.size(), oh = down.begin + k / across.size() % down.size();
     for (long ow = across.begin + k % across.size(); count > 0; ow = across.begin) {
-      const float* from_x = x + ((image * s.h.in + s.h.source(oh, i)) * s.w.in + s.w.source(ow, j)) * s.x_channels();
+      const float* from_x =
+          x + ((image * s.h.in + s.h.source(oh, i)) * s.w.in + s.w.source(ow, j)) * s.x_channels();
       const float* from_dy = dy + ((image * s.h.out + oh) * s.w.out + ow) * b_step;
       const long pixels = std::min(count, across.end - ow);
       for (long p = 0; p < pixels; ++p) {
@@ -31,7 +32,8 @@ void by_tap(Threads& threads, const Conv& s, const float* x, const float* dy, fl
       if (++oh == down.end) oh = down.begin, ++image;
     }
   };
-  sum_outer_products(threads, {s.taps() * s.groups, s.in, s.out, s.y_channels(), s.y_pixels(), depth, result, locate});
+  sum_outer_products(threads,
+                     {s.taps() * s.groups, s.in, s.out, s.y_channels(), s.y_pixels(), depth, result, locate});
   if (s.padded()) add_padding_nans_filter_gradient(threads, s, dy, dfilter);
 }
 
@@ -47,12 +49,14 @@ void by_patch(Threads& threads, const Conv& s, const float* x, const float* dy, 
       for (long ow = k % s.w.out; ow < s.w.out && k < end; ++ow, ++k, to += patch) {
         const Range across = s.w.taps_of(ow);
         if (down.size() * across.size() < s.taps()) fill(to, patch, 0);
-        const float* from = x + (image * s.h.in + s.h.source(oh, down.begin)) * line + s.w.source(ow, across.begin) * s.in;
+        const float* from =
+            x + (image * s.h.in + s.h.source(oh, down.begin)) * line + s.w.source(ow, across.begin) * s.in;
         const long from_step = s.h.dilation * line;
         for (long j = 0, floats = across.size() * s.in; j < floats; j += kLanes) {
           const Mask lanes = first(floats - j);
           float* part = to + down.begin * patch_line + across.begin * s.in + j;
-          for (long i = 0; i < down.size(); ++i) store(part + i * patch_line, load(from + j + i * from_step, lanes), lanes);
+          for (long i = 0; i < down.size(); ++i)
+            store(part + i * patch_line, load(from + j + i * from_step, lanes), lanes);
         }
         *a++ = to;
         *b++ = dy + k * s.out;
@@ -66,12 +70,10 @@ void by_patch(Threads& threads, const Conv& s, const float* x, const float* dy, 
 }  // namespace
 
 void conv_filter_gradient(Threads& threads, const Conv& s, const float* x, const float* dy, float* dfilter) {
-  if (s.pointwise()) {
-    // As one long line, which is quicker to walk.
-    const Window one{1, 1, 1, 1, 1, 0}, line{s.x_pixels(), s.x_pixels(), 1, 1, 1, 0};
-    return by_tap(threads, {1, one, line, s.groups, s.in, s.out}, x, dy, dfilter);
-  }
-  const bool patches = s.in < kLanes && s.taps() > 1 && s.taps() * s.in <= 1024 && s.groups == 1 && s.w.dilation == 1;
+  if (const auto plan = s.as_product({{s.in, 1, 0, s.out}, {s.out, 0, 1, 1}, {s.y_pixels(), s.in, s.out, 0}}))
+    return contract(threads, *plan, x, dy, dfilter);
+  const bool patches =
+      s.in < kLanes && s.taps() > 1 && s.taps() * s.in <= 1024 && s.groups == 1 && s.w.dilation == 1;
   (patches ? by_patch : by_tap)(threads, s, x, dy, dfilter);
 }
 

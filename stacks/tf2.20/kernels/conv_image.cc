@@ -1,5 +1,5 @@
-// The two convolutions whose result is an image. Each pixel is a row of a product that reads the other image in place.
-#include "contraction.h"
+// The two convolutions whose result is an image. Each pixel is a row of a product that reads the other image
+// in place.
 #include "conv.h"
 #include "gemm.h"
 
@@ -60,9 +60,10 @@ struct Gather {
     std::vector<Run> all;
     for (auto [i, down] : h.kinds[h_kind]) {
       for (auto [j, across] : w.kinds[w_kind]) {
-        const Run run{(down * from.width + across) * groups * from.channels, (i * filter_width + j) * from.channels,
-                      from.channels};
-        if (!all.empty() && all.back().a + all.back().depth == run.a && all.back().k + all.back().depth == run.k) {
+        const Run run{(down * from.width + across) * groups * from.channels,
+                      (i * filter_width + j) * from.channels, from.channels};
+        if (!all.empty() && all.back().a + all.back().depth == run.a &&
+            all.back().k + all.back().depth == run.k) {
           all.back().depth += run.depth;
         } else {
           all.push_back(run);
@@ -79,7 +80,8 @@ struct Gather {
     for (Band& band : bands) band.rows.clear();
     float* c = result + block.row * to_stride + block.item * to.channels;
     for (long pixel = block.row, end = pixel + block.rows; pixel < end;) {
-      const long line = pixel / to.width, i = line % to.height, last = std::min(to.width, end - line * to.width);
+      const long line = pixel / to.width, i = line % to.height,
+                 last = std::min(to.width, end - line * to.width);
       const float* a = source + (line / to.height * from.height + h.origin[i]) * from.width * from_stride +
                        block.item * from.channels;
       Band* row_bands = &bands[h.kind[i] * kinds];
@@ -87,7 +89,7 @@ struct Gather {
         row_bands[w.kind[j]].rows.push_back({a + w.origin[j] * from_stride, c});
     }
     for (size_t i = 0; i < bands.size(); ++i)
-      if (!bands[i].rows.empty()) bands[i].runs = runs(i / kinds, i % kinds);
+      bands[i].runs = bands[i].rows.empty() ? std::vector<Run>() : runs(i / kinds, i % kinds);
   }
 };
 
@@ -103,12 +105,13 @@ void scatter_patches(const Conv& s, const float* dy, const float* filter, float*
   OneThread here;
   for (long pixel = top * s.w.out; pixel < bottom * s.w.out; pixel += most) {
     const long count = std::min(most, bottom * s.w.out - pixel);
-    matmul(here, {{}, {count, s.out, 0, stride}, {patch, 0, s.out, 1}, {s.out, 1, 1, 0}}, dy + pixel * s.out, filter,
-           nullptr, patches);
+    matmul(here, {{}, {count, s.out, 0, stride}, {patch, 0, s.out, 1}, {s.out, 1, 1, 0}}, dy + pixel * s.out,
+           filter, nullptr, patches);
     for (long p = 0; p < count; ++p) {
       const long oh = (pixel + p) / s.w.out, ow = (pixel + p) % s.w.out;
       const Range taps = s.w.taps_of(ow);
-      const long floats = taps.size() * s.in, patch_line = s.w.size * s.in, left = s.w.source(ow, taps.begin) * s.in;
+      const long floats = taps.size() * s.in, patch_line = s.w.size * s.in,
+                 left = s.w.source(ow, taps.begin) * s.in;
       const float* from = patches + p * stride + taps.begin * s.in;
       for (long i = 0, ih = s.h.source(oh, 0); i < s.h.size; ++i, ih += s.h.dilation, from += patch_line)
         if (lines.has(ih)) add_to(dx + ih * line + left, floats, from);
@@ -118,11 +121,12 @@ void scatter_patches(const Conv& s, const float* dy, const float* filter, float*
 
 }  // namespace
 
-void conv_forward(Threads& threads, const Conv& s, const float* x, const float* filter, const float* bias, float* y) {
-  if (s.pointwise() && s.groups == 1)
-    return matmul(threads, {{}, {s.y_pixels(), s.in, 0, s.out}, {s.out, 0, 1, 1}, {s.in, 1, s.out, 0}}, x, filter, bias, y);
-  const Gather gather{forward_reach(s.h), forward_reach(s.w),    s.groups, s.w.size,
-                      {s.h.in, s.w.in, s.in}, {s.h.out, s.w.out, s.out}};
+void conv_forward(Threads& threads, const Conv& s, const float* x, const float* filter, const float* bias,
+                  float* y) {
+  if (const auto plan = s.as_product({{s.y_pixels(), s.in, 0, s.out}, {s.out, 0, 1, 1}, {s.in, 1, s.out, 0}}))
+    return contract(threads, *plan, x, filter, y, {bias, s.out});
+  const Gather gather{forward_reach(s.h), forward_reach(s.w),     s.groups,
+                      s.w.size,           {s.h.in, s.w.in, s.in}, {s.h.out, s.w.out, s.out}};
   const long depth = s.taps() * s.in;
   for_blocks(threads, s.groups, s.y_pixels(), s.out, depth, kMaxPixels, [&](const Block& block) {
     thread_local std::vector<Band> bands;
@@ -134,8 +138,8 @@ void conv_forward(Threads& threads, const Conv& s, const float* x, const float* 
 }
 
 void conv_input_gradient(Threads& threads, const Conv& s, const float* dy, const float* filter, float* dx) {
-  if (s.pointwise() && s.groups == 1)
-    return matmul(threads, {{}, {s.y_pixels(), s.out, 0, s.in}, {s.in, 0, s.out, 1}, {s.out, 1, 1, 0}}, dy, filter, nullptr, dx);
+  if (const auto plan = s.as_product({{s.y_pixels(), s.out, 0, s.in}, {s.in, 0, s.out, 1}, {s.out, 1, 1, 0}}))
+    return contract(threads, *plan, dy, filter, dx);
   if (s.in < kLanes && s.taps() > 1 && s.groups == 1 && s.w.dilation == 1) {
     // Neighbouring parts repeat the patches that they share, so an image is cut only if threads would idle.
     const long parts = std::clamp(threads.count() / s.batch, 1L, ceil_div(s.h.in, s.h.size));
@@ -145,16 +149,18 @@ void conv_input_gradient(Threads& threads, const Conv& s, const float* dy, const
                       {s.h.in * part / parts, s.h.in * (part + 1) / parts});
     });
   }
-  const Gather gather{backward_reach(s.h), backward_reach(s.w),  s.groups, s.w.size,
+  const Gather gather{backward_reach(s.h),       backward_reach(s.w),   s.groups, s.w.size,
                       {s.h.out, s.w.out, s.out}, {s.h.in, s.w.in, s.in}};
   // With a stride, a tap reaches only one pixel in so many.
   const long depth = s.taps() * s.out, sparsity = std::min(16L, s.h.stride * s.w.stride);
-  for_blocks(threads, s.groups, s.x_pixels(), s.in, ceil_div(depth, sparsity), kMaxPixels * sparsity, [&](const Block& block) {
-    thread_local std::vector<Band> bands;
-    gather.sort(block, dy, dx, bands);
-    const Weights turned{filter + block.item * s.out, depth, 1, s.y_channels(), s.out, s.in * s.y_channels()};
-    multiply_bands(bands, turned, nullptr, block);
-  });
+  for_blocks(threads, s.groups, s.x_pixels(), s.in, ceil_div(depth, sparsity), kMaxPixels * sparsity,
+             [&](const Block& block) {
+               thread_local std::vector<Band> bands;
+               gather.sort(block, dy, dx, bands);
+               const Weights turned{filter + block.item * s.out, depth, 1, s.y_channels(), s.out,
+                                    s.in * s.y_channels()};
+               multiply_bands(bands, turned, nullptr, block);
+             });
 }
 
 }  // namespace fxstack

@@ -1,4 +1,5 @@
-// The NaNs that TensorFlow gets from multiplying the padding. Only a diverged model gets past the first check.
+// The NaNs that TensorFlow gets from multiplying the padding. Only a diverged model gets past the first
+// check.
 #include <atomic>
 
 #include "conv.h"

@@ -19,10 +19,18 @@ float* thread_panel() {
 long even_part(long all, long most, long unit) { return round_up(ceil_div(all, ceil_div(all, most)), unit); }
 
 void run_rows(Layout layout, const std::vector<Row>& rows, const Step* steps, const Step* steps_end,
-              const float* panel, const float* start, long column, long width) {
+              const float* panel, const float* start, long column, long width, bool cold) {
   const long vectors = ceil_div(width, kLanes), height = tile_rows(vectors);
   const long whole = rows.size() / height, rest = rows.size() % height;
-  Tiles tiles{rows.data(), whole, steps, steps_end, panel, start, column, width - (vectors - 1) * kLanes};
+  Tiles tiles{rows.data(),
+              whole,
+              steps,
+              steps_end,
+              panel,
+              start,
+              column,
+              width - (vectors - 1) * kLanes,
+              cold && steps != steps_end};
   if (whole) run_tiles(layout, vectors, height, tiles);
   tiles.rows += whole * height;
   tiles.count = 1;
@@ -45,7 +53,8 @@ void pack_weights(float* panel, const Weights& b, long k, long end, long column,
 }
 
 // One block of one result, over k from `begin` to `end`.
-void outer_block(const OuterProducts& p, const Block& block, long item, long begin, long end, float* c, long stride) {
+void outer_block(const OuterProducts& p, const Block& block, long item, long begin, long end, float* c,
+                 long stride) {
   if (begin == end) {
     for (long i = 0; i < block.rows; ++i) fill(c + (block.row + i) * stride + block.column, block.columns, 0);
     return;
@@ -69,7 +78,7 @@ void outer_block(const OuterProducts& p, const Block& block, long item, long beg
     for (long j = block.column, last = j + block.columns; j < last; j += kPanel) {
       const long width = std::min(kPanel, last - j);
       pack_panel(panel, b, j, step.depth, width);
-      run_rows(kStrips, rows, &step, &step + 1, panel, k == begin ? kZeros : nullptr, j, width);
+      run_rows(kStrips, rows, &step, &step + 1, panel, k == begin ? kZeros : nullptr, j, width, false);
     }
   }
 }
@@ -137,7 +146,8 @@ void multiply_bands(const std::vector<Band>& bands, const Weights& b, const floa
       pack_weights(panel + (low - k) * round_up(width, kLanes), b, low, high, j, width);
       for (const Part& part : parts) {
         const float* start = !part.starts ? nullptr : bias ? bias + j : kZeros;
-        run_rows(kRows, part.band->rows, steps.data() + part.steps, steps.data() + part.steps_end, panel, start, j, width);
+        run_rows(kRows, part.band->rows, steps.data() + part.steps, steps.data() + part.steps_end, panel,
+                 start, j, width, j == block.column);
       }
     }
   }
@@ -150,18 +160,20 @@ void sum_outer_products(Threads& threads, const OuterProducts& p) {
   const long splits = std::max(1L, std::min(48 / blocks, p.max_depth / (2 * kMaxDepth)));
   const long size = p.m * p.n;
   Buffer partial((splits - 1) * p.items * size);
-  for_blocks(threads, p.items * splits, p.m, p.n, p.max_depth / splits, kMaxStripRows, [&](const Block& block) {
-    const long item = block.item % p.items, split = block.item / p.items, depth = p.depth(item);
-    const long part = round_up(ceil_div(depth, splits), kLanes);
-    const long begin = std::min(depth, split * part), end = std::min(depth, begin + part);
-    float* c = split ? partial.data() + (block.item - p.items) * size : p.c(item);
-    outer_block(p, block, item, begin, end, c, split ? p.n : p.c_stride);
-  });
+  for_blocks(threads, p.items * splits, p.m, p.n, p.max_depth / splits, kMaxStripRows,
+             [&](const Block& block) {
+               const long item = block.item % p.items, split = block.item / p.items, depth = p.depth(item);
+               const long part = round_up(ceil_div(depth, splits), kLanes);
+               const long begin = std::min(depth, split * part), end = std::min(depth, begin + part);
+               float* c = split ? partial.data() + (block.item - p.items) * size : p.c(item);
+               outer_block(p, block, item, begin, end, c, split ? p.n : p.c_stride);
+             });
   if (splits == 1) return;
   for_ranges(threads, p.items * p.m, splits * p.n, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
       float* c = p.c(i / p.m) + i % p.m * p.c_stride;
-      for (long split = 1; split < splits; ++split) add_to(c, p.n, partial.data() + (split - 1) * p.items * size + i * p.n);
+      for (long split = 1; split < splits; ++split)
+        add_to(c, p.n, partial.data() + (split - 1) * p.items * size + i * p.n);
     }
   });
 }

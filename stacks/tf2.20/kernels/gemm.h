@@ -1,5 +1,5 @@
-// Cache blocking and threading around the tiles. Each thread packs one panel of B at a time, which then stays in
-// its L1 cache, so threads never wait for each other and need a few hundred KiB each.
+// Cache blocking and threading around the tiles. Each thread packs one panel of B at a time, which then stays
+// in its L1 cache, so threads never wait for each other and need a few hundred KiB each.
 #pragma once
 
 #include "threads.h"
@@ -18,7 +18,8 @@ struct Block {
 void for_blocks(Threads& threads, long items, long m, long n, long depth, long max_rows,
                 const std::function<void(const Block&)>& block);
 
-// B[k][n] is data[k / tap_depth * tap_stride + k % tap_depth * k_stride + n * n_stride]. One stride of the two is 1.
+// B[k][n] is data[k / tap_depth * tap_stride + k % tap_depth * k_stride + n * n_stride]. One stride of the
+// two is 1.
 struct Weights {
   const float* data;
   long depth, k_stride, n_stride;
@@ -30,7 +31,8 @@ struct Run {
   long a, k, depth;
 };
 
-// Rows of C that meet the same rows of B. Runs are in order of k; a convolution's padding is the gaps between them.
+// Rows of C that meet the same rows of B. Runs are in order of k; a convolution's padding is the gaps between
+// them.
 struct Band {
   std::vector<Row> rows;
   std::vector<Run> runs;
@@ -45,7 +47,8 @@ struct OuterProducts {
   long max_depth;
   std::function<long(long item)> depth;
   std::function<float*(long item)> c;
-  // Gives a[k] and b[k] for `count` values of k, at most kMaxDepth. They must last until this thread asks again.
+  // Gives a[k] and b[k] for `count` values of k, at most kMaxDepth. They must last until this thread asks
+  // again.
   std::function<void(long item, long k, long count, const float** a, const float** b)> locate;
 };
 

@@ -12,6 +12,7 @@ namespace fxstack {
 class Node {
  public:
   virtual bool flag(const char* name) const = 0;
+  virtual long integer(const char* name) const = 0;
   virtual float real(const char* name) const = 0;
   virtual std::string text(const char* name) const = 0;
   virtual std::vector<std::string> texts(const char* name) const = 0;
@@ -28,9 +29,13 @@ class Call : public Threads {
   virtual long elements(int input) const = 0;
   virtual Shape shape(int input) const = 0;
   virtual const float* floats(int input) const = 0;
+  virtual const bool* flags(int input) const = 0;
   virtual std::vector<long> integers(int input) const = 0;
   // May take over the memory of an input in `reuse` that nothing else reads. Throws if it fails.
   virtual float* output(int index, const Shape& shape, std::initializer_list<int> reuse = {}) = 0;
+  // Calls change(values) with the variable locked. Gives false instead, unless the variable holds floats of
+  // this shape that nothing else can see.
+  virtual bool update_variable(int input, const Shape& shape, const std::function<void(float*)>& change) = 0;
 
  protected:
   ~Call() = default;
@@ -53,5 +58,6 @@ std::vector<Op> elementwise_ops();
 std::vector<Op> reduction_ops();
 std::vector<Op> image_ops();
 std::vector<Op> copy_ops();
+std::vector<Op> random_ops();
 
 }  // namespace fxstack

@@ -18,9 +18,12 @@ bool is_spatial(const std::vector<long>& v) {
 }  // namespace
 
 std::optional<Sliding> Sliding::of(const Node& node) {
-  Sliding s{node.text("padding"), node.integers("strides"), node.integers("dilations"), node.integers("explicit_paddings")};
-  if (s.dilations.empty() && !node.integers("ksize").empty()) s.dilations = {1, 1, 1, 1};  // Pooling has none.
-  if (node.text("data_format") != "NHWC" || !is_spatial(s.strides) || !is_spatial(s.dilations)) return std::nullopt;
+  Sliding s{node.text("padding"), node.integers("strides"), node.integers("dilations"),
+            node.integers("explicit_paddings")};
+  if (s.dilations.empty() && !node.integers("ksize").empty())
+    s.dilations = {1, 1, 1, 1};  // Pooling has none.
+  if (node.text("data_format") != "NHWC" || !is_spatial(s.strides) || !is_spatial(s.dilations))
+    return std::nullopt;
   if (s.pads.size() != (s.padding == "EXPLICIT" ? 8 : 0)) return std::nullopt;
   s.pads.resize(8);
   for (int i = 0; i < 8; ++i)
@@ -42,8 +45,10 @@ std::optional<Window> Sliding::window(int axis, long in, long size) const {
 
 std::optional<Fusion> Fusion::of(const Node& node) {
   const std::vector<std::string> ops = node.texts("fused_ops");
-  if (ops.empty() || ops.size() > 2 || (ops[0] != "BiasAdd" && ops[0] != "FusedBatchNorm")) return std::nullopt;
-  Fusion f{ops[0] == "BiasAdd" ? kBias : kBatchNorm, kLinear, node.real("epsilon"), node.real("leakyrelu_alpha")};
+  if (ops.empty() || ops.size() > 2 || (ops[0] != "BiasAdd" && ops[0] != "FusedBatchNorm"))
+    return std::nullopt;
+  Fusion f{ops[0] == "BiasAdd" ? kBias : kBatchNorm, kLinear, node.real("epsilon"),
+           node.real("leakyrelu_alpha")};
   if (ops.size() == 1) return f;
   const std::string& last = ops[1];
   f.activation = last == "Relu" ? kRelu : last == "Relu6" ? kRelu6 : last == "LeakyRelu" ? kLeakyRelu : kElu;
@@ -60,10 +65,13 @@ bool Fusion::fits(const Call& call, long channels) const {
 
 void Fusion::finish(Call& call, float* y, long rows, long channels) const {
   if (first == kBatchNorm)
-    normalize(call, {rows, channels, epsilon, call.floats(2), call.floats(4), call.floats(5)}, y, call.floats(3), y);
+    normalize(call, {rows, channels, epsilon, call.floats(2), call.floats(4), call.floats(5)}, y,
+              call.floats(3), y);
   if (activation == kLinear) return;
   for_ranges(call, rows, channels, [&](long begin, long end) {
-    const auto apply = [&](auto f) { map(y + begin * channels, (end - begin) * channels, f, y + begin * channels); };
+    const auto apply = [&](auto f) {
+      map(y + begin * channels, (end - begin) * channels, f, y + begin * channels);
+    };
     const Vec zero = splat(0), slope = splat(alpha);
     if (activation == kRelu) apply([&](Vec v) { return max(v, zero); });
     if (activation == kRelu6) apply([&](Vec v) { return min(max(v, zero), splat(6)); });

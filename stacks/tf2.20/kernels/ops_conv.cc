@@ -1,5 +1,5 @@
-// Conv2D, its fused form and its gradients. TensorFlow's CPU kernels refuse the gradients of dilated and grouped
-// convolutions, so those are taken whatever their shape.
+// Conv2D, its fused form and its gradients. TensorFlow's CPU kernels refuse the gradients of dilated and
+// grouped convolutions, so those are taken whatever their shape.
 #include "conv.h"
 #include "ops_attributes.h"
 #include "vec.h"
@@ -7,8 +7,8 @@
 namespace fxstack {
 namespace {
 
-// With fewer channels than this in the result, TensorFlow's 128-bit vectors are no worse.
-constexpr long kFewest = 4;
+// Whether a result with so few channels is better left to TensorFlow's 128-bit vectors.
+bool is_thin(const Conv& s, long channels) { return channels < 3 && s.groups == 1 && !s.pointwise(); }
 
 std::optional<Conv> conv_of(const Sliding& sliding, const Shape& x, const Shape& filter) {
   if (x.size() != 4 || filter.size() != 4 || x[0] < 0) return std::nullopt;
@@ -26,7 +26,7 @@ Kernel forward(const Node& node, const std::optional<Fusion>& fusion) {
   if (!sliding || !fusion) return {};
   return [=](Call& call) {
     const auto s = conv_of(*sliding, call.shape(0), call.shape(1));
-    if (!s || !call.elements(0) || !s->h.out || !s->w.out || s->y_channels() < kFewest) return false;
+    if (!s || !call.elements(0) || !s->h.out || !s->w.out || is_thin(*s, s->out)) return false;
     if (!fusion->fits(call, s->y_channels())) return false;
     float* y = call.output(0, y_shape(*s));
     conv_forward(call, *s, call.floats(0), call.floats(1), fusion->bias(call), y);
@@ -48,8 +48,7 @@ Kernel gradient(const Node& node, int wanted) {
       shape = {dy[0], shape[0], shape[1], shapes[1][2]};
     const auto s = conv_of(*sliding, shapes[0], shapes[1]);
     if (!s || dy != y_shape(*s)) return false;
-    const bool thin = (wanted == 0 ? s->taps() * s->in : s->out) < kFewest;
-    if (thin && s->groups == 1 && !sliding->dilated()) return false;
+    if (is_thin(*s, wanted == 0 ? s->taps() * s->in : s->out) && !sliding->dilated()) return false;
     float* out = call.output(0, shape);
     if (!call.elements(2) || !s->x_pixels()) {
       fill(out, product(shape), 0);

@@ -15,7 +15,8 @@ Op unary(const char* name, F f, long cost = 1) {
     if (call.elements(0) < kFewest) return false;
     const float* x = call.floats(0);
     float* y = call.output(0, call.shape(0), {0});
-    for_ranges(call, call.elements(0), cost, [=](long begin, long end) { map(y + begin, end - begin, f, x + begin); });
+    for_ranges(call, call.elements(0), cost,
+               [=](long begin, long end) { map(y + begin, end - begin, f, x + begin); });
     return true;
   };
   return {name, [=](const Node&) { return kernel; }};
@@ -41,7 +42,8 @@ bool broadcast(Shape a, Shape b, Shape& shape, Axes& axes) {
 
 template <class F>
 bool run_binary(Call& call, F f) {
-  if (!call.elements(0) || !call.elements(1) || std::max(call.elements(0), call.elements(1)) < kFewest) return false;
+  if (!call.elements(0) || !call.elements(1) || std::max(call.elements(0), call.elements(1)) < kFewest)
+    return false;
   Shape shape;
   Axes axes;
   if (!broadcast(call.shape(0), call.shape(1), shape, axes) || axes.back().size < kShortest) return false;
@@ -51,7 +53,8 @@ bool run_binary(Call& call, F f) {
     const auto each_row = [&](auto left, auto right) FX_LAMBDA {
       const float *x = a + at.a, *y = b + at.b;
       float* z = c + at.c;
-      for (long i = rows.size; i--; x += rows.a, y += rows.b, z += rows.c) map(z, columns.size, f, left(x), right(y));
+      for (long i = rows.size; i--; x += rows.a, y += rows.b, z += rows.c)
+        map(z, columns.size, f, left(x), right(y));
     };
     const auto along = [](const float* p) { return p; };
     const auto repeat = [](const float* p) { return Repeated{splat(*p)}; };
@@ -75,6 +78,7 @@ Op alike(const char* name, F f) {
 }
 
 const auto add = [](Vec a, Vec b) { return a + b; };
+const auto subtract = [](Vec a, Vec b) { return a - b; };
 
 Kernel bias_add(const Node& node) {
   if (node.text("data_format") != "NHWC") return {};
@@ -112,6 +116,36 @@ bool small_power(Call& call) {
   return *call.floats(1) == 3 && run_binary(call, [](Vec x, Vec) { return x * x * x; });
 }
 
+// As dropout and its gradient use it: the second choice is a scalar, or has the shape of the others.
+bool choose(Call& call) {
+  const Shape shape = call.shape(0);
+  const bool scalar = call.shape(2).empty();
+  if (call.elements(0) < kFewest || call.shape(1) != shape || (!scalar && call.shape(2) != shape))
+    return false;
+  const bool* flags = call.flags(0);
+  const float *yes = call.floats(1), *no = call.floats(2);
+  float* y = call.output(0, shape, {1, 2});
+  for_ranges(call, call.elements(0), 1, [=](long begin, long end) {
+    const auto f = [](Mask m, Vec a, Vec b) { return select(m, a, b); };
+    if (scalar) return map(y + begin, end - begin, f, flags + begin, yes + begin, Repeated{splat(*no)});
+    map(y + begin, end - begin, f, flags + begin, yes + begin, no + begin);
+  });
+  return true;
+}
+
+// How an optimizer changes a variable.
+template <class F>
+Op assign(const char* name, F f) {
+  const Kernel kernel = [=](Call& call) {
+    const float* x = call.floats(1);
+    return call.elements(1) >= kFewest && call.update_variable(0, call.shape(1), [&](float* y) {
+      for_ranges(call, call.elements(1), 1,
+                 [=](long begin, long end) { map(y + begin, end - begin, f, y + begin, x + begin); });
+    });
+  };
+  return {name, [=](const Node&) { return kernel; }, {"dtype"}};
+}
+
 }  // namespace
 
 std::vector<Op> elementwise_ops() {
@@ -119,13 +153,17 @@ std::vector<Op> elementwise_ops() {
       unary("Relu", [](Vec x) { return max(x, splat(0)); }),
       unary("Neg", [](Vec x) { return -x; }),
       unary("Square", [](Vec x) { return x * x; }),
-      unary("Sqrt", [](Vec x) { return sqrt(x); }, 8),
-      unary("Exp", [](Vec x) FX_LAMBDA { return exp(x); }, 4),
-      unary("Tanh", [](Vec x) FX_LAMBDA { return tanh(x); }, 4),
-      unary("Erf", [](Vec x) FX_LAMBDA { return erf(x); }, 4),
+      unary(
+          "Sqrt", [](Vec x) { return sqrt(x); }, 8),
+      unary(
+          "Exp", [](Vec x) FX_LAMBDA { return exp(x); }, 4),
+      unary(
+          "Tanh", [](Vec x) FX_LAMBDA { return tanh(x); }, 4),
+      unary(
+          "Erf", [](Vec x) FX_LAMBDA { return erf(x); }, 4),
       binary("Add", add),
       binary("AddV2", add),
-      binary("Sub", [](Vec a, Vec b) { return a - b; }),
+      binary("Sub", subtract),
       binary("Mul", [](Vec a, Vec b) { return a * b; }),
       binary("RealDiv", [](Vec a, Vec b) { return a / b; }),
       binary("SquaredDifference", [](Vec a, Vec b) { return (a - b) * (a - b); }),
@@ -135,6 +173,9 @@ std::vector<Op> elementwise_ops() {
       {"BiasAdd", bias_add},
       {"AddN", [](const Node&) { return add_n; }},
       {"Pow", [](const Node&) { return small_power; }},
+      {"SelectV2", [](const Node&) { return choose; }},
+      assign("AssignAddVariableOp", add),
+      assign("AssignSubVariableOp", subtract),
   };
 }
 

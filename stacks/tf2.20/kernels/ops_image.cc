@@ -43,7 +43,8 @@ Kernel batch_norm(const Node& node) {
     if (training) {
       moments(call, rows, n, call.floats(0), mean, variance);
       update(running_mean, n, call.floats(3), share, mean, 1);
-      update(running_variance, n, call.floats(4), share, variance, static_cast<float>(rows) / std::max(1L, rows - 1));
+      update(running_variance, n, call.floats(4), share, variance,
+             static_cast<float>(rows) / std::max(1L, rows - 1));
     } else {
       for (float* out : {running_mean, mean}) copy(out, n, call.floats(3));
       for (float* out : {running_variance, variance}) copy(out, n, call.floats(4));
@@ -60,7 +61,8 @@ Kernel batch_norm_gradient(const Node& node) {
     if (!has_channels(call, 1, 2, 5) || call.shape(0) != call.shape(1)) return false;
     const long n = call.elements(2);
     const BatchNorm s{call.elements(0) / n, n, epsilon, call.floats(2), call.floats(3), call.floats(4)};
-    float *dx = call.output(0, call.shape(0), {0}), *dscale = call.output(1, {n}), *doffset = call.output(2, {n});
+    float *dx = call.output(0, call.shape(0), {0}), *dscale = call.output(1, {n}),
+          *doffset = call.output(2, {n});
     call.output(3, {0});
     call.output(4, {0});
     normalize_gradient(call, s, training, call.floats(1), call.floats(0), dx, dscale, doffset);
@@ -71,7 +73,8 @@ Kernel batch_norm_gradient(const Node& node) {
 Kernel pooling(const Node& node, bool gradient) {
   const auto sliding = Sliding::of(node);
   const Shape size = node.integers("ksize");
-  if (!sliding || sliding->padding == "EXPLICIT" || size.size() != 4 || size[0] != 1 || size[3] != 1) return {};
+  if (!sliding || sliding->padding == "EXPLICIT" || size.size() != 4 || size[0] != 1 || size[3] != 1)
+    return {};
   return [=](Call& call) {
     if (!has_channels(call, 0, 0, 0)) return false;
     const Shape x = call.shape(0);

@@ -61,7 +61,8 @@ bool bind(const Equation& e, const Shape (&shapes)[2], Axes& axes, Shape& result
   const Shape strides[2] = {strides_of(shapes[0]), strides_of(shapes[1])};
   for (char label : all) {
     const size_t i = labels[0].find(label), j = labels[1].find(label);
-    const bool in_a = i != std::string::npos, in_b = j != std::string::npos, summed = axes.size() >= kept.size();
+    const bool in_a = i != std::string::npos, in_b = j != std::string::npos,
+               summed = axes.size() >= kept.size();
     if (summed ? !(in_a && in_b) : !(in_a || in_b)) return false;
     const long a = in_a ? shapes[0][i] : 1, b = in_b ? shapes[1][j] : 1;
     if (in_a && in_b && a != b && (label > kMostBroadcastAxes || std::min(a, b) != 1)) return false;
@@ -76,7 +77,8 @@ bool bind(const Equation& e, const Shape (&shapes)[2], Axes& axes, Shape& result
   return true;
 }
 
-Kernel product_kernel(const std::optional<Equation>& equation, const std::optional<Fusion>& fusion = Fusion{}) {
+Kernel product_kernel(const std::optional<Equation>& equation,
+                      const std::optional<Fusion>& fusion = Fusion{}) {
   if (!equation || !fusion || fusion->first == Fusion::kBatchNorm) return {};
   return [=](Call& call) {
     if (call.inputs() < 2 || !call.elements(0) || !call.elements(1)) return false;
@@ -85,9 +87,9 @@ Kernel product_kernel(const std::optional<Equation>& equation, const std::option
     if (!bind(*equation, {call.shape(0), call.shape(1)}, axes, shape) || shape.empty()) return false;
     const auto plan = plan_contraction(axes);
     const long n = shape.back();
-    if (!plan || !fusion->fits(call, n) || (fusion->bias(call) && plan->product.n.size != n)) return false;
+    if (!plan || !fusion->fits(call, n)) return false;
     float* c = call.output(0, shape);
-    contract(call, *plan, call.floats(0), call.floats(1), fusion->bias(call), c);
+    contract(call, *plan, call.floats(0), call.floats(1), c, {fusion->bias(call), n});
     fusion->finish(call, c, product(shape) / n, n);
     return true;
   };
@@ -99,13 +101,16 @@ Equation matrices(const std::string& batch, bool turn_a, bool turn_b) {
 
 Equation plain(const Node& node) { return matrices("", node.flag("transpose_a"), node.flag("transpose_b")); }
 
-Kernel batched(const Node& node) { return product_kernel(matrices(".", node.flag("adj_x"), node.flag("adj_y"))); }
+Kernel batched(const Node& node) {
+  return product_kernel(matrices(".", node.flag("adj_x"), node.flag("adj_y")));
+}
 
 // The first BatchMatMul does not broadcast.
 Kernel batched_alike(const Node& node) {
   return [kernel = batched(node)](Call& call) {
     const Shape a = call.shape(0), b = call.shape(1);
-    return a.size() == b.size() && a.size() >= 2 && std::equal(a.begin(), a.end() - 2, b.begin()) && kernel(call);
+    return a.size() == b.size() && a.size() >= 2 && std::equal(a.begin(), a.end() - 2, b.begin()) &&
+           kernel(call);
   };
 }
 

@@ -1,4 +1,4 @@
-// Sum, Mean, BiasAddGrad and Softmax.
+// Sum, Mean, BiasAddGrad, L2Loss and Softmax.
 #include "op.h"
 #include "reduce.h"
 
@@ -40,9 +40,16 @@ Kernel bias_gradient(const Node& node) {
   return [](Call& call) {
     const Shape dy = call.shape(0);
     if (dy.size() < 2 || call.elements(0) < kFewest || dy.back() < kShortest) return false;
-    sum_columns(call, 1, call.elements(0) / dy.back(), dy.back(), call.floats(0), 1, call.output(0, {dy.back()}));
+    sum_columns(call, 1, call.elements(0) / dy.back(), dy.back(), call.floats(0), 1,
+                call.output(0, {dy.back()}));
     return true;
   };
+}
+
+bool l2_loss(Call& call) {
+  if (call.elements(0) < kFewest) return false;
+  *call.output(0, {}) = sum_squares(call, call.elements(0), call.floats(0)) / 2;
+  return true;
 }
 
 bool softmax_kernel(Call& call) {
@@ -59,6 +66,7 @@ std::vector<Op> reduction_ops() {
       {"Sum", [](const Node& node) { return reduction(node, false); }, {"T"}, {"Tidx"}},
       {"Mean", [](const Node& node) { return reduction(node, true); }, {"T"}, {"Tidx"}},
       {"BiasAddGrad", bias_gradient},
+      {"L2Loss", [](const Node&) { return l2_loss; }},
       {"Softmax", [](const Node&) { return softmax_kernel; }},
   };
 }

@@ -30,7 +30,8 @@ FX_INLINE void transpose_registers(Vec (&v)[kLanes]) {
   }
 }
 
-// Sixteen rows and whole vectors of columns. A panel's stride is a constant, which saves the address arithmetic.
+// Sixteen rows and whole vectors of columns. A panel's stride is a constant, which saves the address
+// arithmetic.
 template <long kOutStride>
 void transpose_whole(float* out, long out_stride, const float* in, long in_stride, long columns) {
   if (kOutStride) out_stride = kOutStride;
@@ -42,9 +43,11 @@ void transpose_whole(float* out, long out_stride, const float* in, long in_strid
   }
 }
 
-void transpose_edge(float* out, long out_stride, const float* in, long in_stride, long rows, long columns, bool pad) {
+void transpose_edge(float* out, long out_stride, const float* in, long in_stride, long rows, long columns,
+                    bool pad) {
   Vec v[kLanes];
-  FX_UNROLL for (int i = 0; i < kLanes; ++i) v[i] = i < rows ? load(in + i * in_stride, first(columns)) : splat(0);
+  FX_UNROLL for (int i = 0; i < kLanes; ++i) v[i] =
+      i < rows ? load(in + i * in_stride, first(columns)) : splat(0);
   transpose_registers(v);
   FX_UNROLL for (int i = 0; i < kLanes; ++i) {
     if (i < columns) store(out + i * out_stride, v[i], first(pad ? kLanes : rows));
@@ -53,7 +56,8 @@ void transpose_edge(float* out, long out_stride, const float* in, long in_stride
 
 // Reads kDepth rows side by side, so that each of their cache lines is fetched once.
 template <int kDepth>
-FX_INLINE void pack_strip_rows(float* out, long strip_floats, const float* const* rows, long column, long width) {
+FX_INLINE void pack_strip_rows(float* out, long strip_floats, const float* const* rows, long column,
+                               long width) {
   const float* row[kDepth];
   FX_UNROLL for (int k = 0; k < kDepth; ++k) row[k] = rows[k];
   const auto strip = [&](long j, Mask lanes) FX_LAMBDA {
@@ -78,14 +82,17 @@ void pack_panel(float* panel, const float* const* rows, long column, long depth,
 
 void pack_strips(float* strips, const float* const* rows, long column, long depth, long width) {
   long k = 0;
-  for (; k + 8 <= depth; k += 8) pack_strip_rows<8>(strips + k * kStrip, depth * kStrip, rows + k, column, width);
+  for (; k + 8 <= depth; k += 8)
+    pack_strip_rows<8>(strips + k * kStrip, depth * kStrip, rows + k, column, width);
   for (; k < depth; ++k) pack_strip_rows<1>(strips + k * kStrip, depth * kStrip, rows + k, column, width);
 }
 
-void transpose(float* out, long out_stride, const float* in, long in_stride, long rows, long columns, bool pad) {
+void transpose(float* out, long out_stride, const float* in, long in_stride, long rows, long columns,
+               bool pad) {
   for (long i = 0; i < rows; i += kLanes, out += kLanes, in += kLanes * in_stride) {
     const long whole = rows - i >= kLanes ? columns / kLanes * kLanes : 0;
-    (out_stride == kPanel ? transpose_whole<kPanel> : transpose_whole<0>)(out, out_stride, in, in_stride, whole);
+    (out_stride == kPanel ? transpose_whole<kPanel> : transpose_whole<0>)(out, out_stride, in, in_stride,
+                                                                          whole);
     for (long j = whole; j < columns; j += kLanes)
       transpose_edge(out + j * out_stride, out_stride, in + j, in_stride, rows - i, columns - j, pad);
   }

@@ -12,6 +12,7 @@ void pack_panel(float* panel, const float* const* rows, long column, long depth,
 void pack_strips(float* strips, const float* const* rows, long column, long depth, long width);
 
 // out[j * out_stride + i] = in[i * in_stride + j]. With `pad`, out's rows are filled to whole vectors.
-void transpose(float* out, long out_stride, const float* in, long in_stride, long rows, long columns, bool pad);
+void transpose(float* out, long out_stride, const float* in, long in_stride, long rows, long columns,
+               bool pad);
 
 }  // namespace fxstack

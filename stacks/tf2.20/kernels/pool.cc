@@ -12,8 +12,12 @@ struct Patch {
   long top, height, left, width, line, channels;
 
   Patch(const Pool& s, long oh, Range down, long ow, Range across)
-      : top(s.h.source(oh, down.begin)), height(down.size()), left(s.w.source(ow, across.begin) * s.channels),
-        width(across.size() * s.channels), line(s.w.in * s.channels), channels(s.channels) {}
+      : top(s.h.source(oh, down.begin)),
+        height(down.size()),
+        left(s.w.source(ow, across.begin) * s.channels),
+        width(across.size() * s.channels),
+        line(s.w.in * s.channels),
+        channels(s.channels) {}
 
   // Calls f(offset, position in the patch) for the pixels in `lines`.
   template <class F>
@@ -49,7 +53,8 @@ void gradient_lines(const Pool& s, const float* x, const float* dy, float* dx, R
         patch.each(lines, [&](long at, long position) FX_LAMBDA {
           Vec sum[4];
           FX_UNROLL for (int v = 0; v < 4; ++v) sum[v] = c.get(dx + at, v);
-          FX_UNROLL for (int v = 0; v < 4; ++v) c.put(dx + at, v, select(equal(where[v], splat(position)), sum[v] + g[v], sum[v]));
+          FX_UNROLL for (int v = 0; v < 4; ++v)
+              c.put(dx + at, v, select(equal(where[v], splat(position)), sum[v] + g[v], sum[v]));
         });
       }
     }

@@ -6,30 +6,50 @@
 namespace fxstack {
 namespace {
 
-// Combines a row into one vector, with `neutral` in the lanes that it does not fill.
-template <class F>
-FX_INLINE Vec fold(const float* x, long n, Vec neutral, F f) {
+const auto add = [](Vec a, Vec b) { return a + b; };
+const auto larger = [](Vec a, Vec b) { return max(a, b); };
+
+// Takes a row into one vector with f, and `neutral` in the lanes that it does not fill. `join` combines such
+// vectors.
+template <class F, class Join>
+FX_INLINE Vec fold(const float* x, long n, Vec neutral, F f, Join join) {
   Vec part[4] = {neutral, neutral, neutral, neutral};
   for (; n >= 4 * kLanes; n -= 4 * kLanes, x += 4 * kLanes) {
     FX_UNROLL for (int v = 0; v < 4; ++v) part[v] = f(part[v], load(x + v * kLanes));
   }
-  Vec whole = f(f(part[0], part[1]), f(part[2], part[3]));
-  for (long i = 0; i < n; i += kLanes) whole = f(whole, select(first(n - i), load(x + i, first(n - i)), neutral));
+  Vec whole = join(join(part[0], part[1]), join(part[2], part[3]));
+  for (long i = 0; i < n; i += kLanes)
+    whole = f(whole, select(first(n - i), load(x + i, first(n - i)), neutral));
   return whole;
 }
 
-FX_INLINE float sum(const float* x, long n) {
-  return sum_lanes(fold(x, n, splat(0), [](Vec a, Vec b) { return a + b; }));
+FX_INLINE float sum(const float* x, long n) { return sum_lanes(fold(x, n, splat(0), add, add)); }
+
+// Long rows go in pieces, for the threads and for accuracy.
+constexpr long kPiece = 1 << 13;
+
+template <class F>
+void sum_pieces(Threads& threads, long rows, long n, const float* x, float divisor, float* out, F of_piece) {
+  const long pieces = ceil_div(n, kPiece);
+  Buffer partial(rows * pieces);
+  for_ranges(threads, rows * pieces, n / pieces, [&](long begin, long end) {
+    for (long i = begin; i < end; ++i) {
+      const long from = i % pieces * kPiece;
+      partial.data()[i] = of_piece(x + i / pieces * n + from, std::min(kPiece, n - from));
+    }
+  });
+  sum_rows(threads, rows, pieces, partial.data(), divisor, out);
 }
 
 void divide(float* x, long n, float divisor) {
   if (divisor != 1) map(x, n, [](Vec a, Vec b) { return a / b; }, x, Repeated{splat(divisor)});
 }
 
-void add_rows(const float* x, long n, long begin, long end, float* sums) {
-  for_columns(begin, end, n, [&](const Columns& c, long from, long to) FX_LAMBDA {
+void add_rows(const float* x, long n, Area area, float* sums) {
+  for_columns(area, n, [&](const Columns& c, long from, long to) FX_LAMBDA {
     Vec part[4] = {splat(0), splat(0), splat(0), splat(0)};
     for (const float* row = x + from * n; row != x + to * n; row += n) {
+      c.prefetch(row);
       FX_UNROLL for (int v = 0; v < 4; ++v) part[v] += c.get(row, v);
     }
     FX_UNROLL for (int v = 0; v < 4; ++v) c.put(sums, v, c.get(sums, v) + part[v]);
@@ -39,19 +59,9 @@ void add_rows(const float* x, long n, long begin, long end, float* sums) {
 }  // namespace
 
 void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor, float* out) {
-  // Long rows go in pieces, for the threads and for accuracy.
-  constexpr long kPiece = 1 << 13;
-  const long pieces = ceil_div(n, kPiece);
-  if (pieces > 1) {
-    Buffer partial(rows * pieces);
-    for_ranges(threads, rows * pieces, kPiece, [&](long begin, long end) {
-      for (long i = begin; i < end; ++i) {
-        const long from = i % pieces * kPiece;
-        partial.data()[i] = sum(x + i / pieces * n + from, std::min(kPiece, n - from));
-      }
-    });
-    return sum_rows(threads, rows, pieces, partial.data(), divisor, out);
-  }
+  if (n > kPiece)
+    return sum_pieces(threads, rows, n, x, divisor, out,
+                      [](const float* p, long size) { return sum(p, size); });
   for_ranges(threads, rows, n, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) out[i] = sum(x + i * n, n);
     divide(out + begin, end - begin, divisor);
@@ -60,8 +70,8 @@ void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor
 
 void sum_columns(Threads& threads, long items, long rows, long n, const float* x, float divisor, float* out) {
   const auto one = [&](Threads& team, long item) {
-    sum_in_parts(team, rows, n, n, out + item * n,
-                 [&](long begin, long end, float* sums) { add_rows(x + item * rows * n, n, begin, end, sums); });
+    sum_in_parts(team, rows, n, 1, out + item * n,
+                 [&](Area area, float* sums) { add_rows(x + item * rows * n, n, area, sums); });
     divide(out + item * n, n, divisor);
   };
   if (items < threads.count() && rows * n >= items * kFloatsPerTask) {
@@ -74,12 +84,20 @@ void sum_columns(Threads& threads, long items, long rows, long n, const float* x
   });
 }
 
+float sum_squares(Threads& threads, long n, const float* x) {
+  float total;
+  sum_pieces(threads, 1, n, x, 1, &total, [](const float* p, long size) {
+    return sum_lanes(fold(p, size, splat(0), [](Vec sum, Vec v) { return fma(v, v, sum); }, add));
+  });
+  return total;
+}
+
 void softmax(Threads& threads, long rows, long n, const float* x, float* y) {
   for_ranges(threads, rows, 4 * n, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
       const float* in = x + i * n;
       float* out = y + i * n;
-      const Vec most = splat(max_lanes(fold(in, n, splat(-INFINITY), [](Vec a, Vec b) { return max(a, b); })));
+      const Vec most = splat(max_lanes(fold(in, n, splat(-INFINITY), larger, larger)));
       map(out, n, [&](Vec v) FX_LAMBDA { return exp(v - most); }, in);
       map(out, n, [](Vec a, Vec b) { return a * b; }, out, Repeated{splat(1 / sum(out, n))});
     }

@@ -8,6 +8,7 @@ namespace fxstack {
 // Each result is divided by `divisor`. sum_columns() takes `items` matrices, one after another.
 void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor, float* out);
 void sum_columns(Threads& threads, long items, long rows, long n, const float* x, float divisor, float* out);
+float sum_squares(Threads& threads, long n, const float* x);
 
 // Of each row. `y` may be `x`.
 void softmax(Threads& threads, long rows, long n, const float* x, float* y);

@@ -11,6 +11,12 @@ namespace fxstack {
 
 using Shape = std::vector<long>;
 
+struct Range {
+  long begin, end;
+  long size() const { return end - begin; }
+  bool has(long i) const { return begin <= i && i < end; }
+};
+
 constexpr long ceil_div(long a, long b) { return (a + b - 1) / b; }
 constexpr long round_up(long a, long b) { return ceil_div(a, b) * b; }
 
@@ -43,7 +49,8 @@ class OneThread final : public Threads {
 constexpr long kFloatsPerTask = 1 << 15;
 
 // Calls range(begin, end) over `items` things of `floats` floats each.
-inline void for_ranges(Threads& threads, long items, long floats, const std::function<void(long, long)>& range) {
+inline void for_ranges(Threads& threads, long items, long floats,
+                       const std::function<void(long, long)>& range) {
   const long most = threads.count() == 1 ? 1 : std::min(items, 2 * threads.count());
   const long tasks = std::min(most, items * floats / kFloatsPerTask);
   if (tasks <= 1) return range(0, items);

@@ -38,6 +38,7 @@ struct Tiles {
   const float* start;  // What each row of sums starts from, or null to add to C.
   long column;         // The panel's first, in C.
   long last_lanes;     // Columns in its last vector.
+  long cold;           // Whether A is likely to come from memory, and so is worth prefetching. Needs a step.
 };
 
 #ifdef __aarch64__

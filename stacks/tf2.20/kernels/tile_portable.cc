@@ -14,7 +14,8 @@ void run_tiles(Layout layout, long vectors, long rows, const Tiles& t) {
       for (const Step* step = t.steps; step != t.steps_end; ++step) {
         a += step->skip;
         const float* b = t.panel + (step->b * vectors + v) * kLanes;
-        for (long k = 0; k < step->depth; ++k, a += a_step, b += vectors * kLanes) sum = fma(splat(*a), load(b), sum);
+        for (long k = 0; k < step->depth; ++k, a += a_step, b += vectors * kLanes)
+          sum = fma(splat(*a), load(b), sum);
       }
       store(c + v * kLanes, sum, lanes);
     }

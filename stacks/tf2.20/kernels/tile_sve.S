@@ -14,6 +14,7 @@
   .set T_PANEL, 32
   .set T_START, 40
   .set T_COLUMN, 48
+  .set T_COLD, 64
   .set STRIP_BYTES, 48
 
 // One instruction each: only a macro's argument can turn a number into a register's name.
@@ -156,17 +157,33 @@ tiles_\LAYOUT\()_\NV\()_\NR:
     move_row load_start, 0
     .set row, row + 1
   .endr
-3:  // The hardware cannot foresee the next tile's rows of C.
+3:  // The hardware cannot foresee the next tile's rows of A and C.
+  ldr x15, [x0, T_STEPS]
   cmp x14, 1
-  b.eq 31f
+  b.eq 9f
+  .if strips == 0
+    ldr x23, [x0, T_COLD]
+    cbz x23, 31f
+    ldr x23, [x15]
+    .set row, 0
+    .rept nr
+      ldp x17, x24, [x13, (nr + row) * 16]
+      add x17, x17, x23, lsl 2
+      prfm pldl2keep, [x17]
+      prfm pldl2keep, [x17, 256]
+      prfm pldl2keep, [x17, 512]
+      prfw pstl1keep, p0, [x24, x19, lsl 2]
+      .set row, row + 1
+    .endr
+    b 9f
+  .endif
+31:
   .set row, 0
   .rept nr
     ldr x24, [x13, (nr + row) * 16 + 8]
     prfw pstl1keep, p0, [x24, x19, lsl 2]
     .set row, row + 1
   .endr
-31:
-  ldr x15, [x0, T_STEPS]
   b 9f
 
 4:  // A step: sixteen values of k at a time, then four, then one.

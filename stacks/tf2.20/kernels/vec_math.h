@@ -40,8 +40,8 @@ FX_INLINE Vec tanh(Vec x) {
 // atanh(erf(x)) / x is nearly a polynomial in x^2. This is a minimax fit up to 4, where erf rounds to 1.
 FX_INLINE Vec erf(Vec x) {
   x = min(max(x, splat(-4)), splat(4));
-  return tanh(x * polynomial(x * x, 1.12837927f, 0.102769054f, -1.91825327e-4f, -6.19791255e-4f, 8.76405984e-5f,
-                             -5.6691603e-6f, 1.41901857e-7f));
+  return tanh(x * polynomial(x * x, 1.12837927f, 0.102769054f, -1.91825327e-4f, -6.19791255e-4f,
+                             8.76405984e-5f, -5.6691603e-6f, 1.41901857e-7f));
 }
 
 }  // namespace fxstack

@@ -5,12 +5,6 @@
 
 namespace fxstack {
 
-struct Range {
-  long begin, end;
-  long size() const { return end - begin; }
-  bool has(long i) const { return begin <= i && i < end; }
-};
-
 struct Window {
   long in, out, size, stride, dilation, pad;  // `pad` is the padding before.
 
@@ -21,7 +15,8 @@ struct Window {
   Range outputs_of(long tap) const { return inside(source(0, tap), stride, out); }
   // The outputs whose windows may reach these inputs.
   Range outputs_touching(Range inputs) const {
-    return {ceil_div(std::max(0L, inputs.begin - source(0, size - 1)), stride), std::min(out, ceil_div(inputs.end + pad, stride))};
+    return {ceil_div(std::max(0L, inputs.begin - source(0, size - 1)), stride),
+            std::min(out, ceil_div(inputs.end + pad, stride))};
   }
 
  private:
