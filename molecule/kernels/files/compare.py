@@ -23,6 +23,8 @@ os.environ.update(
     TF_CPP_MIN_LOG_LEVEL="3",
 )
 
+sys.path.insert(0, str(Path(__file__).parent))  # Python may have been started with -I or -P
+
 import compare_cases
 import compare_keras
 import numpy as np
@@ -114,7 +116,9 @@ def difference(got, expected, tolerance=3e-5):
     if [(x.shape, x.dtype) for x in got] != [(x.shape, x.dtype) for x in expected]:
         return f"shapes {[x.shape for x in got]}, not {[x.shape for x in expected]}"
     for index, (a, b) in enumerate(zip(got, expected)):
-        allowed = tolerance * np.abs(b[np.isfinite(b)]).max(initial=0.1)
+        # A few sums may all happen to cancel, while their rounding errors do not.
+        least = max(x.size for x in expected) ** 0.5 if b.size < 8 else 0.1
+        allowed = tolerance * np.abs(b[np.isfinite(b)]).max(initial=least)
         wrong = ~np.isclose(a, b, rtol=0, atol=allowed, equal_nan=True)
         if wrong.any():
             return f"tensor {index}: {wrong.sum()} of {b.size} differ, as {a[wrong][0]} from {b[wrong][0]}"
