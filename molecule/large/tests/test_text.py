@@ -67,9 +67,9 @@ def test_the_vendors_transformer_takes_6144_tokens_in_a_step(alice):
     assert run["first_loss"] == pytest.approx(math.log(18542), abs=0.3)  # a guess among the German words
 
 
-@pytest.mark.parametrize(("name", "most"), [("bert-pretrain", 6), ("bert-finetune", 1)])
-def test_the_vendors_bert_starts_from_the_published_weights(alice, name, most):
-    run = two_steps(alice, name)
+@pytest.mark.parametrize(("name", "batch", "most"), [("bert-pretrain", 32, 6), ("bert-finetune", 4, 1)])
+def test_the_vendors_bert_starts_from_the_published_weights(alice, name, batch, most):
+    run = two_steps(alice, f"{name} --batch {batch}")  # as in the vendor's scripts for one rank
     assert run["first_weights"] == "published"
-    assert run["examples_per_second"] * run["seconds_per_step"] == pytest.approx(48)
+    assert run["examples_per_second"] * run["seconds_per_step"] == pytest.approx(batch)
     assert 0 < run["first_loss"] < most  # pre-training from random weights starts at 11
