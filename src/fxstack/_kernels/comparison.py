@@ -64,6 +64,7 @@ class Comparison:
 
     def _command(self, model: str, *more: str) -> list[str]:
         options = [f"--size={self.size}", f"--steps={_WARMUP + self.steps}", f"--warmup-steps={_WARMUP}"]
+        options += ["--infer-steps=1"] if model == "resnet50" else []  # only training is compared
         arguments = child.STEP if model == SHORT else ["-m", "fxstack", "sample", model, *options]
         return [str(self.release.path / "bin/python"), "-I", *arguments, *more]
 
