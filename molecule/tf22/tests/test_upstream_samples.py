@@ -6,11 +6,12 @@ import pytest
 
 BIN = "/shared/fxstack/x86_64/current/bin"
 INSPECT = """
-import json, sys
+import json, os, sys
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-model = tf.saved_model.load(f"{sys.argv[1]}/train/model")
-steps = [event.step for event in EventAccumulator(f"{sys.argv[1]}/train").Reload().Scalars("loss")]
+os.chdir(sys.argv[1])
+model = tf.saved_model.load("train/model")
+steps = [event.step for event in EventAccumulator("train").Reload().Scalars("loss")]
 print(json.dumps([list(model.signatures), steps]))
 """
 

@@ -96,7 +96,7 @@ class Training(tf.keras.callbacks.Callback):  # type: ignore[misc]
             state.restore(self._manager.latest_checkpoint)
         elif self._weights and not session.job.rank:
             start_from(encoder, self._weights)
-        session.team.broadcast([*model.variables, optimizer.iterations, *optimizer.variables()])
+        session.broadcast(model, optimizer)
         return model, encoder
 
     def on_batch_begin(self, batch: int, logs: Json | None = None) -> None:

@@ -90,7 +90,8 @@ def _patch(session: Any) -> Json:
         optimizer, step, save = loop["optimizer"], loop["global_step"], loop["manager"].save
         session.distribute(optimizer, _CLIP)
         loop["train"].get_concrete_function(loop["batches"])  # creates the variables, and restores rank 0's
-        session.team.broadcast([*loop["detection_model"].variables, *optimizer.variables(), step])
+        session.broadcast(loop["detection_model"], optimizer)
+        session.team.broadcast([step])
 
         def save_if_new() -> None:
             if checkpoints.wanted and int(step) > checkpoints.step:

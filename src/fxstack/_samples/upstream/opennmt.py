@@ -120,11 +120,13 @@ def _patch(session: Any) -> list[Any]:
         if name == "source":
             count(self, "pairs", {"length": tf.size(features["length"])})
 
+    # Upstream broadcasts only after a step, which on a resume mixes in the gradients of random weights.
+    code.replace(code.need(training, "HorovodTrainer"), "_broadcast_variables", lambda _: None)
+
     @code.around(trainer, "__call__")
     def _train(train: Any, self: Any, *args: Any, **options: Any) -> None:
-        # Upstream broadcasts only after a step, which on a resume mixes in the gradients of random weights.
         self._model.create_variables(optimizer=self._optimizer)
-        session.team.broadcast([*self._model.variables, *self._optimizer.variables()])
+        session.broadcast(self._model, self._optimizer)
         models.append(self._model)
         train(self, *args, **options)
 

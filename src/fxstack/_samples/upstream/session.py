@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import logging
 import math
 import os
@@ -139,6 +140,16 @@ class Session(logging.Handler):
             return apply(zip(tf.clip_by_global_norm(means, clip)[0] if clip else means, variables), **options)
 
         optimizer.apply_gradients = apply_mean
+
+    def broadcast(self, model: Any, optimizer: Any) -> None:
+        """Not in the order of optimizer.variables(), which differs on a rank that restored a checkpoint."""
+        slots = []
+        for variable, name in itertools.product(
+            model.trainable_variables, sorted(optimizer.get_slot_names())
+        ):
+            with contextlib.suppress(KeyError):  # a variable without a gradient has none
+                slots.append(optimizer.get_slot(variable, name))
+        self.team.broadcast([*model.variables, optimizer.iterations, *slots])
 
     def finish(self, weights: Sequence[Any], data: str, export: Callable[[Path], object]) -> Json:
         """The figures, on rank 0. `weights` are arrays. `export` makes a SavedModel under a folder."""
