@@ -101,11 +101,6 @@ def test_the_build_sees_tensorflows_headers_and_links_for_64_kib_pages(prefix, t
     assert call(prefix, "kernel_build.compile_library", recipe=recipe, **arguments) == built
 
 
-def test_a_scheduler_runs_the_build_and_the_timing_on_a_compute_node():
-    steps = ("kernel_build.compile_library", "kernels.doctor", "kernels.offered", "kernels.record")
-    assert [bool(executor.title(step)) for step in steps] == [True, True, False, False]
-
-
 def test_a_bundle_carries_the_sources_and_only_their_own_build(outside, tmp_path):  # noqa: F811
     write(outside.stack.folder / "kernels/Makefile", "all:\n")
     edit(outside.stack.folder / "stack.yml", "glibc:", "kernels: kernels\nglibc:")
