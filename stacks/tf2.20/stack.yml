@@ -28,6 +28,7 @@ sample_packages:
   - tf-models-official==2.20.0
   - gin-config==0.5.0
   - immutabledict==4.3.1
+  - OpenNMT-tf==2.32.0
 
 build_packages:
   - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod
