@@ -6,6 +6,7 @@ import json
 import re
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -238,6 +239,27 @@ def test_a_run_that_failed_on_one_node_fails_its_row(baseline: Path) -> None:
     (figure,) = judged(nodes(*[100] * 10, None), baseline)["figures"]
     assert (table.row(figure)[2], figure["verdict"]) == ("10 of 11", "fail")
     assert [each["node"] for each in figure["nodes"]][-2:] == ["cn9", "cn10"]
+
+
+def test_the_nodes_that_answer_run_alone_and_then_together_in_the_layouts_of_most() -> None:
+    cores, launched = {"cn1": 48, "cn3": 48, "cn4": 36}, []
+
+    def ask(requests: Json, _: float, hear) -> Json:
+        for host in [host for host in requests if host != "cn2"]:
+            hear(host, {"facts": {"hardware": "FX700", "cores": cores.get(host)}})
+            for number, case in enumerate(requests[host]["cases"]):
+                launched.extend([" ".join([host, *case["launch"][:-1]])] * requests[host]["measure"])
+                hear(host, {"case": number})
+        return dict.fromkeys(requests, "No route.")
+
+    release, fleet = Mock(manifest={"stack": "tf2.2", "compiler": {"name": "fj"}}), Mock(ask=ask, signals=[])
+    chosen = plan.make(["resnet50"], "full", [], [])
+    lost, *runs = measure.Session(release, chosen, ["cn1", "cn2", "cn3", "cn4"], 60, fleet).run(across=True)
+    assert launched == [
+        *(f"{host} --ranks-per-node={ranks} --cores-per-rank=12" for host in cores for ranks in (1, 4)),
+        "localhost --hosts=cn1,cn3,cn4 --ranks-per-node=4 --cores-per-rank=12",
+    ]
+    assert (lost, runs[-1]["layout"], runs[-1]["fcc"]) == (measure.lost("cn2", "No route."), "3x4x12", True)
 
 
 def test_a_run_across_nodes_comes_last_and_counts_them() -> None:

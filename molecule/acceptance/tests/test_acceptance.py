@@ -74,14 +74,6 @@ def test_data_that_one_node_lacks_stops_all(alice):
     assert (done.rc, alice.run("ls -d fxstack-accept-*").stdout) == (2, "")
 
 
-def test_all_nodes_run_together_and_without_a_baseline_nothing_passes(alice):
-    done = alice.run(f"{ACCEPT} --hosts cn[1-2] --across --set steps=20 --json --output ''")
-    report = json.loads(done.stdout)
-    runs = sorted((run["layout"], run["node"]) for run in report["runs"] if "error" not in run)
-    assert runs == [("1x1", "cn1"), ("1x1", "cn2"), ("2x1x1", "2-node job")], done.stderr
-    assert (done.rc, report["verdict"]) == (3, "not comparable")
-
-
 def test_an_interrupted_playbook_leaves_no_process(controller, node, alice):
     ranks = "pgrep -u alice -f '[m]nist-allreduce'"
     play = controller.start("playbooks/accept.yml", fxstack_accept_parameters={"steps": 10**6})
