@@ -73,9 +73,11 @@ class Installer:
             ],
         }
         if whole:
-            file = wheel(self.folder, "models", version)
-            record = stock(prefix.store, file.name, file.read_bytes()).record()
-            manifest["sample_packages"] = [{"name": "models", "version": version, **record}]
+            models = {number: wheel(self.folder, "models", number) for number in ("2", "1")}
+            manifest["sample_packages"] = [
+                {"name": "models", "version": number, **stock(prefix.store, f.name, f.read_bytes()).record()}
+                for number, f in models.items()
+            ]
         sources = _remote.release_sources() if whole else _remote.sources("__init__.py", "_startup.py")
         return {"manifest": manifest, "uv": self.uv_artifact.record(), "sources": sources}
 
@@ -110,6 +112,7 @@ def test_a_release_holds_only_its_locked_packages(installed: Prefix) -> None:
     assert python(installed.current.resolve(), code, cwd="/") == "['pyyaml', 'tiny'] 1"
     assert not list(installed.current.glob("lib/*/site-packages/fxstack/_deploy"))
     assert list(installed.current.glob("share/samples/**/__pycache__/*.pyc"))  # but not on the path
+    assert len(list(installed.current.glob("share/samples/models-1/models-1.dist-info"))) == 1
     assert leftovers(installed) == []
 
 

@@ -211,7 +211,7 @@ def test_ranks_share_berts_documents_without_overlap_while_each_gets_two() -> No
     assert bert_pretrain.share(documents, 1, 3, 4) == documents
 
 
-def test_the_vendors_threads_yield_to_the_launcher_and_the_cores(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_the_vendors_threads_yield_to_the_user_and_the_cores(monkeypatch: pytest.MonkeyPatch) -> None:
     environment = {"TF_NUM_INTEROP_THREADS": "1"}
     monkeypatch.setattr(os, "environ", environment)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(12)))
@@ -223,3 +223,6 @@ def test_the_vendors_threads_yield_to_the_launcher_and_the_cores(monkeypatch: py
         "TF_NUM_INTEROP_THREADS": "1",
         "TF_NUM_INTRAOP_THREADS": "12",
     }
+    environment["FXSTACK_DEFAULTED"] = "OMP_PROC_BIND,TF_NUM_INTEROP_THREADS"  # by `fxstack run`
+    code.default_threads({"size": "full"}, openmp=1, inter=2, intra=24)
+    assert (environment["OMP_NUM_THREADS"], environment["TF_NUM_INTEROP_THREADS"]) == ("9", "2")

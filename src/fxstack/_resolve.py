@@ -33,7 +33,7 @@ else:
 def resolve(stack: Stack) -> dict[tuple[str, str], Lock]:
     """The locks, by architecture and provider."""
     index = Index(Downloader())
-    samples = [_sample(stack, index, *pin) for pin in stack.sample_packages.items()]
+    samples = [_sample(stack, index, *pin) for pin in stack.sample_packages]
     locks = {
         (arch, "wheel"): Lock([*wheels(stack, arch, index), *samples, _horovod(stack, index)])
         for arch in stack.platforms

@@ -58,7 +58,7 @@ class Stack:
     environment: dict[str, str]
     overrides: list[str]
     spack: SpackPackages | None
-    sample_packages: dict[str, str]  # a version by name
+    sample_packages: list[tuple[str, str]]  # names and versions
     kernels: Path | None  # the folder of an op library's Makefile and sources
 
     @property
@@ -127,7 +127,7 @@ def _load(folder: Path) -> Stack:
         environment=_environment(top["environment"]),
         overrides=[item.text(*_REQUIREMENT) for item in top["overrides"].items()],
         spack=_spack(top["spack"]) if top["spack"].entries() else None,
-        sample_packages=dict(map(_pin, top["sample_packages"].items())),
+        sample_packages=list(map(_pin, top["sample_packages"].items())),
         kernels=_kernels(folder, top["kernels"]),
     )
 

@@ -38,9 +38,10 @@ packages:
 overrides:
   - pyyaml==5.4.*  # OpenNMT-tf asks for 5.3, which has no wheel
 
-# For the wheel provider. It has BERT; only Spack's checkouts have ResNet and Mask R-CNN.
+# For the wheel provider. Only Spack's checkouts have Mask R-CNN.
 sample_packages:
-  - tf-models-official==2.2.2
+  - tf-models-official==2.2.2  # BERT
+  - tf-models-official==0.0.3.dev1  # ResNet; of October 2019, like the vendor's v2.0
 
 build_packages:
   - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod

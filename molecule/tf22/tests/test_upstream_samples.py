@@ -76,10 +76,9 @@ def test_two_ranks_pass_over_a_damaged_checkpoint_and_save_a_model(alice, output
     assert "made with ranks 2, not 1" in refused.stderr
 
 
-def test_resnet_trains_and_evaluates_on_two_ranks(alice):
-    if "lacks official/r1/resnet" in alice.run(f"{BIN}/fxstack sample resnet50 --dry-run").stderr:
-        pytest.skip("the stack's tf-models-official has no official/r1/resnet")
-    runs = train(alice, "resnet50 --steps 14 --infer-steps 4 --batch 4 --image-size 32", ranks=2)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_resnet_trains_and_evaluates(alice, ranks):
+    runs = train(alice, "resnet50 --steps 14 --infer-steps 4 --batch 4 --image-size 32", ranks)
     assert falls(runs["train"])
     assert runs["infer"]["timed_steps"] == 2
 

@@ -103,7 +103,8 @@ def _prepare(order: Json, environment: dict[str, str], link: Channel) -> dict[st
         defaults["OMPI_MCA_btl_tcp_if_exclude"] = ",".join(["lo", "sppp", *order["unrouted"]])
     # Another node's login scripts may have set a proxy again, and gRPC would send the job's traffic there.
     kept = {name: value for name, value in environment.items() if name.lower() not in _proxy.VARIABLES}
-    return {**defaults, **kept, **order["variables"]}
+    ours = ",".join(sorted(set(defaults) - set(kept)))  # a sample may know better than these
+    return {**defaults, **kept, **order["variables"], "FXSTACK_DEFAULTED": ours}
 
 
 class _Stream:

@@ -4,7 +4,7 @@ import shlex
 import shutil
 import time
 from pathlib import Path
-from typing import Callable, Dict
+from typing import Callable, Dict, List
 
 from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, write_atomically, write_record
@@ -26,12 +26,21 @@ def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -
             installer = Installer(prefix.store, uv, scratch, log)
             # Users cannot write here, so bytecode that is not made now would be compiled at every import.
             installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
-            if manifest.get("sample_packages"):
-                installer.fill_folder(path / SAMPLE_CODE, path, manifest["sample_packages"])
+            for folder, packages in _by_folder(manifest.get("sample_packages", [])).items():
+                installer.fill_folder(path / SAMPLE_CODE / folder, path, packages)
             kernels = manifest.get("kernels") and _place_kernels(prefix, path, manifest["kernels"])
             complete(path, {**manifest, "kernels": kernels}, sources, log)
 
     return once(prefix, manifest["name"], fill)
+
+
+def _by_folder(packages: List[Json]) -> Dict[str, List[Json]]:
+    """A further version of a package gets a subfolder."""
+    folders: Dict[str, List[Json]] = {}
+    for package in packages:
+        again = any(first["name"] == package["name"] for first in folders.get("", []))
+        folders.setdefault("{name}-{version}".format(**package) if again else "", []).append(package)
+    return folders
 
 
 def _place_kernels(prefix: Prefix, path: Path, built: Json) -> Json:

@@ -109,9 +109,10 @@ def call(program: str, **options: object) -> None:
 
 
 def default_threads(values: Json, openmp: int, inter: int, intra: int) -> None:
-    """The vendor's counts, where neither the user nor `fxstack run` chose. Before TensorFlow is imported."""
+    """The vendor's counts, where the user chose none. Before TensorFlow is imported."""
     if values["size"] == "full":
         cores = len(os.sched_getaffinity(0))
         counts = {"OMP_NUM_THREADS": openmp, "TF_NUM_INTEROP_THREADS": inter, "TF_NUM_INTRAOP_THREADS": intra}
         for name, count in counts.items():
-            os.environ.setdefault(name, str(min(count, cores)))
+            if name not in os.environ or name in os.environ.get("FXSTACK_DEFAULTED", "").split(","):
+                os.environ[name] = str(min(count, cores))
