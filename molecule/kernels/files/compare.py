@@ -140,7 +140,7 @@ def case_problems(case, one, several):
     yield difference(several[0], expected, 0 if case.exact else 3e-5)
     yield wrong_kernels(several[1], case.ours, case.stock)
     # TensorFlow's own kernels round differently with more threads.
-    exact = not any(how == "tensorflow" and op in compare_cases.SUMMING for op, how in several[1])
+    exact = case.ours and not {op for op, how in several[1] if how == "tensorflow"} & compare_cases.SUMMING
     unstable = difference(one[0], several[0], 0 if exact else 3e-5)
     yield unstable and f"one thread against {SEVERAL}: {unstable}"
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import platform
 import random
 
 import numpy as np
@@ -94,6 +95,8 @@ def fused(d, i):
     shapes = ([21, 21], [21, n]) if kind == "matmul" else ([2, 9, 7, 5], [3, 3, 5, n])
     inputs = [d.normal(*shape) for shape in (*shapes, [n], [n])]
     ours = ["_FusedMatMul" if kind == "matmul" else "_FusedConv2D"]
+    if kind == "normalized" and platform.machine() == "aarch64":
+        ours = ["Conv2D", "FusedBatchNormV3"]  # that wheel does not fuse them
     return Case(f"{kind} {activation.__name__}", function, inputs, ours, gradients=False, graph=True)
 
 
