@@ -49,6 +49,7 @@ class Comparison:
         for model in samples:
             self._require_input(model)
 
+        machine = _machine(self.release, node)
         steps = {way: self._try(SHORT, way, share) for way in WAYS}
         results = {SHORT: judge(steps)}
         sound = [way for way in WAYS if "problem" not in results[SHORT][way]]
@@ -57,7 +58,7 @@ class Comparison:
             results[model] = {way: _figures(runs.get(way, results[SHORT][way])) for way in WAYS}
         version = next((step["tensorflow"] for step in steps.values() if "tensorflow" in step), None)
         return {
-            "machine": {**_machine(self.release, node), "tensorflow": version, "threads": len(share.cpus)},
+            "machine": {**machine, "tensorflow": version, "threads": len(share.cpus)},
             "samples": {"size": self.size, "timed_steps": self.steps} if samples else {},
             "models": {model: {"ways": ways, "fastest": fastest(ways)} for model, ways in results.items()},
         }
