@@ -16,7 +16,7 @@ SPACK_SCENARIOS := spack spack_slurm
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: setup demo test lint unit molecule test-slow test-spack test-spack-builds test-emulated test-oldest \
-	spack-builds lab-image docs controller-lock benchmark-bundle
+	spack-builds lab-image docs controller-lock benchmark-bundle benchmark-kernels
 
 setup: $(VENV)/.complete
 
@@ -87,3 +87,7 @@ controller-lock: setup
 
 benchmark-bundle: setup
 	python benchmarks/bundle.py
+
+benchmark-kernels: setup
+	python -m benchmarks.kernels
+	python -m benchmarks.kernels.memory

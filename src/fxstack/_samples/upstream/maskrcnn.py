@@ -103,11 +103,11 @@ def _patch(session: Any) -> Json:
     code.replace(dataset_builder, "read_dataset", read)
     # Mirrored variables would serve nothing on one CPU.
     code.edit(model_main_tf2, "main", {".MirroredStrategy()": '.OneDeviceStrategy("/cpu:0")'})
-    model_lib_v2.fxstack_begin = begin
+    model_lib_v2.begin_with_horovod = begin
     first = "train_input_iter = iter(train_input)"
     names = ", ".join(f"{name}={name}" for name in ("detection_model", "optimizer", "global_step", "manager"))
     changes = {
-        first: f"{first}; fxstack_begin({names}, train=_dist_train_step, batches=train_input_iter)",
+        first: f"{first}; begin_with_horovod({names}, train=_dist_train_step, batches=train_input_iter)",
         "logged_step >= 100": "logged_step >= 1",
         "checkpoint_max_to_keep=7": f"checkpoint_max_to_keep={KEEP}",
     }
