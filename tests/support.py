@@ -323,6 +323,7 @@ _HEALTHY = {
         "releases": [],
         "pythons": [],
         "generation": 0,
+        "repairs": 0,
         "kernels": {},
     },
     "time": 1_700_000_000.0,

@@ -21,8 +21,12 @@ PASSWORD = "inventories/mine/hosts.yml"
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """As a site has it: with an inventory of its own, and what Spack leaves."""
-    leave = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "stored")
-    folder = shutil.copytree(REPO, tmp_path_factory.mktemp("clone") / "fxstack", symlinks=True, ignore=leave)
+    folder, tracked = tmp_path_factory.mktemp("clone"), run(tool("git"), "ls-files", cwd=REPO)
+    if tracked.returncode:
+        pytest.skip("needs a git clone")
+    for name in tracked.stdout.splitlines():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPO / name, folder / name, follow_symlinks=False)
     for name in (PASSWORD, "stacks/site.yaml", "stacks/tf2.20/spack.lock", "stacks/tf2.20/.spack-env/view"):
         write(folder / name, "the site's own")
     return folder

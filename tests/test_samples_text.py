@@ -15,8 +15,8 @@ from support import artifact_of, write
 from fxstack import _datasets, _release, cli
 from fxstack._errors import BadInputError
 from fxstack._node.install import SAMPLE_CODE
-from fxstack._samples import launcher
-from fxstack._samples.text import ding, files, mrpc, order, pretraining, translation, wordpiece
+from fxstack._samples import launcher, order
+from fxstack._samples.text import ding, files, mrpc, pretraining, translation, wordpiece
 
 Capture = pytest.CaptureFixture
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "un", "unb", "##ound", "##able", "Cat", ".", "東"]

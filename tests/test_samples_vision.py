@@ -447,6 +447,7 @@ def test_a_killed_preparation_leaves_no_process_and_goes_on(
     third.unlink()
     os.mkfifo(third)  # holds one worker in its second shard of three, while the other finishes
     command = [sys.executable, "-m", "fxstack", "sample", *PREPARE.split()]
+    command[:0] = ["env", "--default-signal=INT"]  # a background job inherits it ignored
     process = subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE)
     with contextlib.suppress(BrokenPipeError), third.open("wb") as stream:
         wait_for(lambda: len(list(Path("records/index").glob("*.json"))) == 4)

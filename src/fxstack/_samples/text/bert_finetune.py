@@ -7,9 +7,9 @@ from typing import Any, Callable
 import numpy as np
 
 from fxstack._files import Json
-from fxstack._samples import large
+from fxstack._samples import large, order
 from fxstack._samples.job import Job
-from fxstack._samples.text import bert, mrpc, order
+from fxstack._samples.text import bert, mrpc
 
 _TEST_BATCH = 32
 

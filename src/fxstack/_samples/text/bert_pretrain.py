@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from fxstack._files import Json
-from fxstack._samples import large
+from fxstack._samples import large, order
 from fxstack._samples.job import Job
-from fxstack._samples.text import bert, order
+from fxstack._samples.text import bert
 
 
 def run(job: Job) -> Json:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._samples import garden
+from fxstack._samples import garden, order
 from fxstack._samples.job import Input
-from fxstack._samples.text import ding, order, wordpiece
+from fxstack._samples.text import ding, wordpiece
 from fxstack._samples.text.files import read_lines, write_lines
 
 _HEADER = "Quality\t#1 ID\t#2 ID\t#1 String\t#2 String"
@@ -81,7 +81,8 @@ def write(pairs: Pairs, folder: Path) -> None:
         write_lines(folder / f"{name}.tsv", [_HEADER, *("\t".join(map(str, pair)) for pair in part)])
 
 
-def load(values: Json, deployed: Path, ranks: int) -> Input:
+def chosen(values: Json, deployed: Path, ranks: int) -> tuple[Pairs, int]:
+    """The pairs that a job takes, and the steps of one pass over them."""
     pairs = read(values["data"], deployed)
     pairs = pairs._replace(train=pairs.train[: values["examples"]])
     per_epoch = len(pairs.train) // (values["batch"] * ranks)
@@ -90,6 +91,11 @@ def load(values: Json, deployed: Path, ranks: int) -> Input:
             f"A step takes {ranks} x {values['batch']} pairs, but there are {len(pairs.train)}. "
             "Lower --batch, or give more --examples or --data."
         )
+    return pairs, per_epoch
+
+
+def load(values: Json, deployed: Path, ranks: int) -> Input:
+    pairs, per_epoch = chosen(values, deployed, ranks)
     content = (pairs, wordpiece.tokenizer(deployed), wordpiece.first_weights(values, deployed))
     garden.folder()
     return Input(content, values["steps"] or per_epoch, per_epoch)

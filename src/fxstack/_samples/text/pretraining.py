@@ -10,9 +10,9 @@ from typing import Iterator, List, NamedTuple
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._samples import garden
+from fxstack._samples import garden, order
 from fxstack._samples.job import Input
-from fxstack._samples.text import ding, order, wordpiece
+from fxstack._samples.text import ding, wordpiece
 from fxstack._samples.text.files import read_lines, write_lines
 
 _MASKED = 0.15

@@ -15,9 +15,9 @@ import tensorflow as tf
 import tf_keras
 
 from fxstack._files import Json
-from fxstack._samples import garden, large
+from fxstack._samples import garden, large, order
 from fxstack._samples.job import Job
-from fxstack._samples.text import order, translation
+from fxstack._samples.text import translation
 from fxstack._samples.text.translation import Pair
 
 _SMALL = {"num_layers": 2, "num_units": 64, "num_heads": 4, "ffn_inner_dim": 128}

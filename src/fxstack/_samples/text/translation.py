@@ -9,9 +9,9 @@ from typing import Iterable, List, NamedTuple, Tuple
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._samples import garden
+from fxstack._samples import garden, order
 from fxstack._samples.job import Input
-from fxstack._samples.text import ding, order
+from fxstack._samples.text import ding
 from fxstack._samples.text.files import read_lines, write_lines
 
 LONGEST = 100  # words; longer sentences are left out

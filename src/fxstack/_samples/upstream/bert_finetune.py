@@ -5,23 +5,16 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._samples import order
 from fxstack._samples.job import Input, Job
-from fxstack._samples.text import mrpc, order, wordpiece
+from fxstack._samples.text import mrpc, wordpiece
 from fxstack._samples.upstream import code, logs
 
 
 def load(values: Json, deployed: Path, ranks: int) -> Input:
     code.BERT.find()
-    pairs = mrpc.read(values["data"], deployed)
-    pairs = pairs._replace(train=pairs.train[: values["examples"]])
-    per_epoch = len(pairs.train) // (values["batch"] * ranks)
-    if not per_epoch:
-        raise BadInputError(
-            f"A step takes {ranks} x {values['batch']} pairs, but there are {len(pairs.train)}. "
-            "Lower --batch, or give more --examples or --data."
-        )
+    pairs, per_epoch = mrpc.chosen(values, deployed, ranks)
     files = wordpiece.vocabulary_file(deployed), wordpiece.first_weights(values, deployed)
     return Input((pairs, *files), values["steps"] or per_epoch, per_epoch)
 

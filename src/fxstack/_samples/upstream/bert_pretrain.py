@@ -7,8 +7,9 @@ from pathlib import Path
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._samples import order
 from fxstack._samples.job import Input, Job
-from fxstack._samples.text import order, pretraining, wordpiece
+from fxstack._samples.text import pretraining, wordpiece
 from fxstack._samples.upstream import code, logs
 
 _MASKED, _MOST_REPEATS = 0.15, 10

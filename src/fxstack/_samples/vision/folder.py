@@ -11,6 +11,7 @@ from fxstack._errors import BadInputError
 from fxstack._files import Json, fingerprint
 from fxstack._samples import garden
 from fxstack._samples.job import Input
+from fxstack._samples.order import generator
 from fxstack._samples.vision import order, pictures
 
 _SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -32,7 +33,7 @@ class Folder(NamedTuple):
         """This rank's pixels and labels for each step."""
 
         def pixels(step: int, number: int) -> bytes:
-            chance = order.chance(values["seed"], step, number) if augment else None
+            chance = generator(values["seed"], step, number) if augment else None
             return pictures.square(self.path(number), values["image_size"], chance)
 
         shares = order.share(len(self.files), values, rank, ranks, first_step)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-import random
 from typing import Iterator
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._samples.order import deal, generator
 
 PROBES = 256  # every rank reads these, so their number must not grow with the data set
 
@@ -22,23 +21,14 @@ def steps_per_epoch(examples: int, values: Json, ranks: int) -> int:
 
 
 def share(examples: int, values: Json, rank: int, ranks: int, first_step: int) -> Iterator[list[int]]:
-    """For each step without end, the numbers of this rank's examples.
+    """For each step without end, the numbers of this rank's examples."""
 
-    All ranks shuffle alike, so the step's number alone says what it takes, and resuming reads nothing twice.
-    """
-    batch, steps = values["batch"], steps_per_epoch(examples, values, ranks)
-    first_epoch, skipped = divmod(first_step, steps)
-    for epoch in itertools.count(first_epoch):
+    def epoch(number: int) -> list[int]:
         numbers = list(range(examples))
-        chance(values["seed"], epoch).shuffle(numbers)
-        for step in range(skipped if epoch == first_epoch else 0, steps):
-            start = (step * ranks + rank) * batch
-            yield numbers[start : start + batch]
+        generator(values["seed"], number).shuffle(numbers)
+        return numbers
 
-
-def chance(*key: object) -> random.Random:
-    """The same numbers for the same key, in every process."""
-    return random.Random(repr(key))  # noqa: S311
+    return deal(epoch, values["batch"], rank, ranks, first_step)
 
 
 def probes(examples: int) -> range:

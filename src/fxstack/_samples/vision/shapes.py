@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import random
 
-from fxstack._samples.vision import coco, masks, order
+from fxstack._samples.order import generator
+from fxstack._samples.vision import coco, masks
 
 CATEGORIES = {1: "triangle", 2: "square", 3: "disc"}
 _CORNERS = {1: 3, 2: 4, 3: 24}
@@ -15,7 +16,7 @@ def example(seed: int, number: int, side: int) -> bytes:
     """A serialized record like a prepared one: one to four bright shapes on a dark ground."""
     from PIL import Image
 
-    chance = order.chance("shapes", seed, number)
+    chance = generator("shapes", seed, number)
     quarters = chance.sample([(0, 0), (0, 1), (1, 0), (1, 1)], chance.randint(1, 4))  # so none hides another
     things = [_shape(chance, side / 2, *quarter) for quarter in quarters]
     scene = coco.Scene(number, f"shapes-{number}.png", side, side, things)
