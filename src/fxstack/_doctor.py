@@ -40,8 +40,8 @@ def _release_findings(release: Release, facts: Json) -> Iterator[Finding]:
         yield warning("not-current", which, "Load the module again to use the active one.")
     damaged = not release.is_staged and integrity.damaged_in(release.path)
     if damaged:
-        found = f"Changed, missing or unreadable in {release.path}: {integrity.in_words(damaged)}."
-        yield error("damaged", found, "Run site.yml with -e fxstack_verify=full.")
+        files = f"Changed, missing or unreadable in {release.path}: {integrity.in_words(damaged)}."
+        yield error("damaged", files, "Run site.yml with -e fxstack_verify=full.")
     status, output = attempt([str(release.path / "bin/python"), "-I", "-c", _IMPORTS], timeout=600)
     if status:
         fix = "Roll back, or run site.yml with -e fxstack_verify=full."

@@ -28,8 +28,11 @@ COMMAND = (
 )
 
 
-class Connection(Protocol):
+class Shell(Protocol):
     def run(self, command: str, stdin: bytes | None, become: bool) -> tuple[int, str, str]: ...
+
+
+class Connection(Shell, Protocol):
     def put(self, source: Path, target: str) -> None: ...
     def get(self, source: str, target: Path) -> None: ...
 
@@ -61,7 +64,7 @@ def result_of(reply: Json) -> Any:
     return reply["result"]
 
 
-def call(connection: Connection, prefix: str, arch: str, step: str, **arguments: object) -> Any:
+def call(connection: Shell, prefix: str, arch: str, step: str, **arguments: object) -> Any:
     stdin = json.dumps(request(prefix, arch, step, arguments)).encode()
     status, output, errors = connection.run(COMMAND, stdin, become=True)
     for line in output.splitlines():

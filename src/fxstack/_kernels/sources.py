@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fxstack._bundle.stack import files_in
+from fxstack._content import files_in
 from fxstack._errors import BadInputError
 from fxstack._files import fingerprint
 from fxstack._kernels import OURS
