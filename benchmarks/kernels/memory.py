@@ -1,8 +1,7 @@
 """Peak memory of a ResNet-50 training step with fxstack's kernels, against the wheel as it comes.
 
 It runs natively on x86_64, with a rank's threads and oneDNN off as on A64FX. The library's portable build
-allocates what its SVE build does, but is slow: allow ten minutes of CPU time. Exits with 1 if the extra
-memory is over the limit, 2 on an error.
+allocates what its SVE build does. Exits with 1 if the extra memory is over the limit, 2 on an error.
 """
 
 from __future__ import annotations
