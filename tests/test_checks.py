@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 import pytest
-from support import FUJITSU_MPI, GCC_8, GIB, PLATFORM_PYTHON, PYTHON_311, REPO, call, facts
+from support import FUJITSU_MPI, GCC_8, GIB, PLATFORM_PYTHON, PYTHON_311, REPO, call, facts, write
 
-from fxstack import _checks, _stack
+from fxstack import _checks, _doctor, _stack
 from fxstack._checks.model import Finding, Needs, error, render, warning
 from fxstack._files import Json
 from fxstack._node.prefix import Prefix
@@ -175,3 +175,12 @@ def test_a_report_puts_errors_first_and_merges_alike_hosts() -> None:
         "WARNING [clock] cn0, cn1, cn2, cn3, cn4, cn5 and 394 more: Late.",
         "    Fix: Wind it.",
     ]
+
+
+def test_doctor_names_what_pythonpath_hides(tmp_path) -> None:
+    ours = "release/lib/python3.11/site-packages"
+    for file in (f"{ours}/numpy/__init__.py", f"{ours}/six.py", "old/numpy/__init__.py", "mine/model.py"):
+        write(tmp_path / file)
+    search_path = ":".join(str(tmp_path / folder) for folder in ("mine", "old", "absent", ours))
+    (finding,) = _doctor.shadowing(tmp_path / "release", search_path)
+    assert f"{tmp_path}/old hides the release's numpy." in finding.finding

@@ -25,9 +25,9 @@ def test_a_bad_lab_id_is_refused(number: str) -> None:
 
 
 def test_an_unknown_node_is_refused_with_the_choices() -> None:
-    done = lab("up", "cn1", "cn3")
+    done = lab("up", "cn1", "cn64")
     assert done.returncode == 2
-    assert "'cn3': choose from login, cn1, cn2" in done.stderr
+    assert "'cn64': choose from login, and cn1 to cn63" in done.stderr
 
 
 def test_an_unknown_engine_is_refused() -> None:
@@ -48,3 +48,12 @@ def test_no_labs_volume_name_begins_anothers(monkeypatch: pytest.MonkeyPatch) ->
 
     names = [Lab(number).volume for number in range(100)]
     assert [name for name in names if sum(other.startswith(name) for other in names) > 1] == []
+
+
+def test_no_two_nodes_share_a_port(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.syspath_prepend(LAB.parent)
+    from fxlab.settings import ALL_NODES, Lab
+
+    ports = [Lab(number).port(node) for number in range(100) for node in ALL_NODES]
+    assert len(set(ports)) == len(ports)
+    assert max(ports) < 32768

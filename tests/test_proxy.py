@@ -276,6 +276,17 @@ def test_a_sites_repositories_replace_the_nodes_and_stay_signed() -> None:
 
 
 @pytest.mark.usefixtures("_run_folder")
+def test_a_repositorys_login_is_in_no_address_that_dnf_would_log() -> None:
+    site = "http://me:p%40ss@mirror.test"
+    repository = dnf_conf(package_settings(Proxy(), (f"{site}/os",), (f"{site}/key",)))["fxstack-1"]
+    assert (repository["baseurl"], repository["gpgkey"]) == (
+        "http://mirror.test/os",
+        "http://mirror.test/key",
+    )
+    assert (repository["username"], repository["password"]) == ("me", "p@ss")
+
+
+@pytest.mark.usefixtures("_run_folder")
 def test_only_the_runs_own_settings_are_deleted(prefix: Prefix, tmp_path: Path) -> None:
     write(tmp_path / "other/file")
     for folder in (package_settings(Proxy(URL))["folder"], str(tmp_path / "other")):

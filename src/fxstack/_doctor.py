@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import pkgutil
+from pathlib import Path
 from typing import Iterator
 
 from fxstack import _checks, _stack, _toolchain
@@ -42,7 +45,19 @@ def _release_findings(release: Release, facts: Json) -> Iterator[Finding]:
     if damaged:
         files = f"Changed, missing or unreadable in {release.path}: {integrity.in_words(damaged)}."
         yield error("damaged", files, "Run site.yml with -e fxstack_verify=full.")
+    yield from shadowing(release.path, os.environ.get("PYTHONPATH", ""))
     status, output = attempt([str(release.path / "bin/python"), "-I", "-c", _IMPORTS], timeout=600)
     if status:
         fix = "Roll back, or run site.yml with -e fxstack_verify=full."
         yield error("imports", f"TensorFlow or Horovod does not load: {tail(output, 1)}", fix)
+
+
+def shadowing(release: Path, search_path: str) -> Iterator[Finding]:
+    """fxstack's own commands ignore PYTHONPATH, but a user's script takes from it first."""
+    folders = [str(folder) for folder in release.glob("lib/python*/site-packages")]
+    ours = {module.name for module in pkgutil.iter_modules(folders)}
+    for folder in filter(None, search_path.split(":")):
+        hidden = sorted(ours & {module.name for module in pkgutil.iter_modules([folder])})
+        if hidden and os.path.realpath(folder) not in map(os.path.realpath, folders):
+            found = f"In your scripts, {folder} hides the release's {integrity.in_words(hidden)}."
+            yield warning("pythonpath", found, "Take it out of PYTHONPATH, unless that is intended.")

@@ -10,6 +10,7 @@ from typing import Any, Callable
 from fxstack import _remote, _stack
 from fxstack._artifacts import Store
 from fxstack._bundle.offline import BundleDownloader
+from fxstack._deploy.copying import Copier
 from fxstack._deploy.executor import Executor
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
@@ -98,6 +99,10 @@ class Context:
     @cached_property
     def downloader(self) -> Downloader:
         return BundleDownloader(self.bundle_path) if self.bundle_path else Downloader(self.proxy)
+
+    @cached_property
+    def copier(self) -> Copier:
+        return Copier(self.connection)
 
     @property
     def cache(self) -> Store:

@@ -68,13 +68,11 @@ def publish(context: Context) -> Json:
 
 def _upload(context: Context, which: Json, files: list[str]) -> None:
     size = sum(map(os.path.getsize, files))
-    incoming = context.call(
-        "mirror.expect", folder=which["folder"], size=size, sender_uid=transfer.sender(context)
-    )
+    incoming = context.call("mirror.expect", folder=which["folder"], size=size, sender_uid=context.copier.uid)
     try:
         for number, file in enumerate(files):
             context.say(f"Copying {file}")
-            context.connection.put(Path(file), f"{incoming}/{number}.tar")
+            context.copier.put(Path(file), f"{incoming}/{number}.tar")
         if not context.call("mirror.publish", **which, file=f"{incoming}/0.tar"):
             raise FxstackError(f"{files[0]} changed on its way to {context.host}. Run this again.")
     finally:

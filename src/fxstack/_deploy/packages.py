@@ -161,11 +161,16 @@ def _sources(context: Context) -> Json:
     }
 
 
-def configure(context: Context) -> Json:
-    """Write this run's dnf or apt settings."""
+def install_with_dnf(context: Context) -> Json:
     surveyed = context.recall("packages")
     if surveyed.get("dead_repositories") or surveyed.get("error"):
         raise FxstackError("dnf cannot read its repositories. preflight.yml gives the cause and the fix.")
+    context.call("packages.install_with_dnf", names=surveyed["missing"], sources=_sources(context))
+    return {"changed": True}
+
+
+def configure(context: Context) -> Json:
+    """Write this run's apt settings."""
     return dict(context.call("packages.write_configuration", sources=_sources(context)))
 
 

@@ -29,20 +29,15 @@ def download(context: Context, packages: list[Package]) -> None:
         list(pool.map(fetch, packages))
 
 
-def sender(context: Context) -> int:
-    """The user ID that uploads belong to."""
-    return int(context.connection.run("id -u", None, become=False)[1].split()[-1])
-
-
 def ship(context: Context, artifacts: list[Artifact], store: Store | None = None) -> None:
     store = store or context.cache
     records = [artifact.record() for artifact in artifacts]
-    wanted = context.call("shipping.expect", artifacts=records, sender_uid=sender(context))
+    wanted = context.call("shipping.expect", artifacts=records, sender_uid=context.copier.uid)
     if not wanted["lacking"]:
         return
     try:
         for artifact in map(Artifact.of, wanted["lacking"]):
-            context.connection.put(store.path(artifact), f"{wanted['folder']}/{artifact.sha256}")
+            context.copier.put(store.path(artifact), f"{wanted['folder']}/{artifact.sha256}")
     except FxstackError as error:
         context.call("shipping.receive", folder=wanted["folder"], artifacts=[])
         raise FxstackError(f"Cannot copy to {context.prefix.root}. Is its disk full? {error}") from None
@@ -71,7 +66,7 @@ def bring(context: Context, on_node: Path, artifact: Artifact, store: Store) -> 
         return
     store.root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store.root) as folder:
-        context.connection.get(str(on_node), Path(folder, "built"))
+        context.copier.get(str(on_node), Path(folder, "built"))
         store.add(artifact, Path(folder, "built"), context.host)
 
 

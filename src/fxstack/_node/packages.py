@@ -9,7 +9,9 @@ import re
 import tempfile
 from pathlib import Path
 from typing import Dict, List
+from urllib.parse import unquote, urlsplit
 
+from fxstack._errors import FxstackError
 from fxstack._files import Json, delete, write_atomically
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, clean_environment, tail
@@ -23,6 +25,7 @@ _DNF_CONF = "/etc/dnf/dnf.conf"
 _GPG_KEYS = "/etc/pki/rpm-gpg/RPM-GPG-KEY-*"
 _REPOSITORY_FILES = ("/etc/yum.repos.d/*.repo", "/etc/apt/sources.list", "/etc/apt/sources.list.d/*")
 _RUN_FOLDER = "/run/fxstack-packages-"
+_INSTALL_SECONDS = 6 * 3600
 
 
 def missing(_: Prefix, family: str, names: List[str]) -> List[str]:
@@ -66,6 +69,20 @@ def query_dnf(_: Prefix, names: List[str], sources: Json) -> Json:
 def query_apt(_: Prefix, names: List[str]) -> List[str]:
     known = attempt(["apt-cache", "pkgnames"], timeout=120)[1].split()
     return [name for name in names if name in known]
+
+
+def install_with_dnf(prefix: Prefix, names: List[str], sources: Json) -> None:
+    """A step has no terminal to hang up, so dnf ends its transaction even if the playbook is killed."""
+    written = write_configuration(prefix, sources)
+    try:
+        command = ["dnf", "--assumeyes", "--config", written["dnf_conf"], "install", *names]
+        status, output = attempt(command, _INSTALL_SECONDS, {**os.environ, **written["environment"]})
+    finally:
+        delete_configuration(prefix, written["folder"])
+    if status:
+        raise FxstackError(
+            f"dnf failed with status {status}:\n{Proxy(**sources['proxy']).redact(tail(output))}"
+        )
 
 
 def write_configuration(_: Prefix, sources: Json) -> Json:
@@ -125,6 +142,18 @@ def _for_dnf(value: str) -> str:
     return f'"{value}"' if value != value.strip() or re.fullmatch(r"(['\"]).*\1", value) else value
 
 
+def _addresses(url: str, keys: List[str]) -> Dict[str, str]:
+    """dnf writes addresses into its errors and into logs that all can read, so the login goes apart."""
+    parts = urlsplit(url)
+    login = parts.netloc.rpartition("@")[0]
+    found = {"baseurl": url, "gpgkey": " ".join(keys)}
+    if login:
+        found = {name: text.replace(f"://{login}@", "://") for name, text in found.items()}
+        found["username"] = _for_dnf(unquote(parts.username or ""))
+        found["password"] = _for_dnf(unquote(parts.password or ""))
+    return found
+
+
 def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
     """The site's dnf.conf with our additions; the site's own files stay as they are."""
     conf = configparser.ConfigParser(interpolation=None, strict=False)
@@ -148,8 +177,7 @@ def _write_dnf_conf(folder: Path, proxy: Proxy, sources: Json) -> str:
         keys = sources["gpg_keys"] or ["file://" + key for key in own]
         for number, url in enumerate(sources["repositories"], 1):
             name = f"fxstack-{number}"
-            conf[name] = {"name": name, "baseurl": url, "gpgcheck": "1", "gpgkey": " ".join(keys)}
-            conf[name]["skip_if_unavailable"] = "0"
+            conf[name] = {"name": name, **_addresses(url, keys), "gpgcheck": "1", "skip_if_unavailable": "0"}
             if sources.get("alone"):  # one address serves each bundle in turn
                 conf[name].update(proxy="_none_", metadata_expire="0")
     if sources.get("alone"):

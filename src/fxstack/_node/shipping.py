@@ -41,6 +41,7 @@ def expect(prefix: Prefix, artifacts: List[Json], sender_uid: int) -> Json:
 def receive(prefix: Prefix, folder: str, artifacts: List[Json]) -> None:
     """Move uploads into the store. With no artifacts, this only clears up after a failed upload."""
     try:
+        os.chown(folder, os.geteuid(), -1)  # the sender has finished with it
         for artifact in map(Artifact.of, artifacts):
             upload = Path(folder, artifact.sha256)
             if upload.lstat().st_uid != os.geteuid():  # copied, so the sender keeps no hold on it
