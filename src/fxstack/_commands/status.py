@@ -46,6 +46,7 @@ def _status(options: argparse.Namespace) -> int:
     from concurrent.futures import ThreadPoolExecutor
 
     from fxstack import _hosts, _release, _remote
+    from fxstack._launch.network import is_this_node
     from fxstack._node import state
     from fxstack._node.prefix import Prefix
     from fxstack._status import judge, render
@@ -55,6 +56,8 @@ def _status(options: argparse.Namespace) -> int:
 
     def ask(host: str) -> Json:
         try:
+            if is_this_node(host):
+                return state.describe(Prefix.at(prefix), options.files)
             return dict(_remote.call(_Ssh(host), prefix, "", "state.describe", files=options.files))
         except (FxstackError, subprocess.TimeoutExpired) as error:
             return {"error": str(error) if isinstance(error, FxstackError) else f"{_SECONDS} seconds passed."}

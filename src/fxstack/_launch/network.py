@@ -44,6 +44,17 @@ def own_addresses() -> list[str]:
     return [each["address"].partition("/")[0] for each in own]
 
 
+def is_this_node(host: str) -> bool:
+    """mpirun uses no SSH to its own node, so sites often have no key for that."""
+    name = os.uname().nodename
+    if host in ("localhost", name, name.partition(".")[0]):
+        return True
+    try:
+        return socket.gethostbyname(host) in own_addresses()
+    except (OSError, UnicodeError):
+        return False
+
+
 def in_order_of_trial(addresses: list[str], own: list[Json]) -> list[str]:
     """Another node's addresses: first those on a network of ours, last those that we have too."""
     mine = [IPv4Interface(each["address"]) for each in own]

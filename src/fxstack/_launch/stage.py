@@ -14,7 +14,7 @@ from typing import Mapping
 
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import delete
-from fxstack._launch import archive, command
+from fxstack._launch import archive, command, network
 from fxstack._launch.command import Launch
 from fxstack._node.job_keys import ssh_options
 from fxstack._node.process import tail
@@ -90,7 +90,7 @@ def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: M
 
         def send(host: str) -> None:
             unpack = script(_UNPACK)
-            _run(host, unpack if host == "localhost" else [*ssh, host, shlex.join(unpack)], file)
+            _run(host, unpack if network.is_this_node(host) else [*ssh, host, shlex.join(unpack)], file)
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             list(pool.map(send, launch.hosts))
