@@ -320,6 +320,7 @@ def test_a_baseline_may_be_saved_on_windows_and_typed_loosely(baseline: Path, en
     ("old", "new", "message"),
     [
         ("format: 1", "format: 2\nnew: key", "has format 2; this fxstack reads up to 1"),
+        ("format: 1", "Format: 2", "has format 2; this fxstack reads up to 1"),
         ("format: 1\n", "", "lacks the key format"),
         ("10%", "10", "tolerance must be above 0% and below 100%"),
         ("100", "1,350", "examples_per_second must be a number with no comma or unit"),
@@ -488,3 +489,9 @@ def test_the_role_fails_on_a_lost_node_and_by_default_without_a_reference(lost, 
     play.lost = [lost] if lost else []
     assert acceptance.report(play.on("cn1"))["accepted"] == accepted
     assert sorted(file.name for file in tmp_path.glob("*/*")) == ["junit.xml", "report.html", "report.json"]
+
+
+def test_hardware_matches_in_any_letter_case_but_a_stack_does_not() -> None:
+    typed = references.Reference("fx700", "tf2.2", "resnet50", "4x12", {}, "", {})
+    assert typed.differences(typed._replace(hardware="FX700")) == []
+    assert typed.differences(typed._replace(stack="TF2.2")) == ["stack tf2.2, not TF2.2"]

@@ -235,3 +235,7 @@ def test_concurrent_installs_and_a_job_that_outlives_its_activation(
         releases.activate(prefix, "tiny-2", "tiny-1", remember=True)
         assert job.communicate(b"\n", PATIENCE)[0].split() == [b"1", b"1"]
     assert python(prefix.current, "import tiny; print(tiny.VERSION)") == "2"
+
+
+def test_uv_is_not_held_to_the_logins_limit_on_open_files(installer: Installer, prefix: Prefix) -> None:
+    assert call(prefix, "install.release", "ulimit -S -n 16", **installer.prepare(prefix, "1"))

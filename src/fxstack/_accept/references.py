@@ -45,8 +45,12 @@ class Reference(NamedTuple):
         """Why this says nothing of `other`, a run of the same sample."""
         ours, theirs = ({**each._asdict(), **each.parameters} for each in (self, other))
         names = ["hardware", "stack", "layout", *self.parameters, *["data"] * bool(self.data)]
-        names = [name for name in names if name in theirs and ours[name] != theirs[name]]
+        names = [name for name in names if name in theirs and not _same(name, ours[name], theirs[name])]
         return [f"{name} {ours[name]}, not {theirs[name]}" for name in names]
+
+
+def _same(name: str, ours: object, theirs: object) -> bool:
+    return str(ours).casefold() == str(theirs).casefold() if name == "hardware" else ours == theirs
 
 
 class References(NamedTuple):
@@ -76,7 +80,7 @@ def tolerance_in(text: str, where: str) -> float:
 
 def read(file: Path) -> References:
     document = _yaml.load(file)
-    version = document.entries().get("format")
+    version = document.get("format")
     if version and int(version.text(r"[1-9]\d{0,8}", str(FORMAT))) > FORMAT:
         document.refuse(f"has format {version.text()}; this fxstack reads up to {FORMAT}. Update fxstack.")
     if "verdict" in document.entries():

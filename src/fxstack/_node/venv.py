@@ -1,5 +1,6 @@
 """Making a venv from locked wheels in the store, with uv from the same lock and no network."""
 
+import resource
 import zipfile
 from pathlib import Path
 from typing import List
@@ -17,6 +18,9 @@ class Installer:
             member = next(name for name in wheel.namelist() if name.endswith(".data/scripts/uv"))
             self._program.write_bytes(wheel.read(member))
         self._program.chmod(0o700)
+        # uv starts a Python for each core, and may then run out of the usual 1024 files.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
     def uv(self, *arguments: object, **variables: str) -> None:
         options = [
@@ -26,9 +30,9 @@ class Installer:
             "--cache-dir",
             self._scratch / "cache",
         ]
-        self._log.run(
-            self._program, *options, *arguments, cwd=self._scratch, TMPDIR=str(self._scratch), **variables
-        )
+        # A busy shared file system can take longer than the minute that uv allows for one file.
+        variables = {"TMPDIR": str(self._scratch), "UV_COMPILE_BYTECODE_TIMEOUT": "0", **variables}
+        self._log.run(self._program, *options, *arguments, cwd=self._scratch, **variables)
 
     def make_venv(self, path: Path, python: str, packages: List[Json], *options: str) -> None:
         self.uv("venv", "--no-project", "--python", python, path)
