@@ -28,11 +28,16 @@ _ENTER = (
     'echo "$1 belongs to someone else" >&2; exit 1; fi; cd "$1"; exec 9>.lock; flock 9; '
     'if [ -d "$2" ]; then touch "$2"; exit; fi; '
 )
+# A minimal EL8 has no tar.
+_WITHOUT_TAR = "/usr/libexec/platform-python -I -c " + shlex.quote(
+    'import sys, tarfile; tarfile.open(fileobj=sys.stdin.buffer, mode="r|").extractall(".unfinished")'
+)
 _ASK = _ENTER + f"echo {_LACKING}"
 _UNPACK = _ENTER + (
     f"find . -maxdepth 1 -name '????????????' -mtime +{archive.KEEP_DAYS} -exec rm -rf {{}} +; "
     "trap 'rm -rf .unfinished' EXIT; rm -rf .unfinished; mkdir .unfinished; "
-    'tar -xf "$3" -C .unfinished; '
+    'if [ "$3" = - ]; then exec 8<&0; else exec 8<"$3"; fi; '
+    f"if command -v tar >/dev/null; then tar -xf - -C .unfinished; else {_WITHOUT_TAR}; fi <&8; "
     f'ls .unfinished/*/releases/*/{STAGED_FROM} >/dev/null; mv .unfinished "$2"'  # tar may miss an early end
 )
 
