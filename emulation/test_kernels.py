@@ -15,6 +15,7 @@ import pytest
 
 from benchmarks.kernels import cache, counts, machine, wheels
 from benchmarks.kernels.replay import MARK
+from emulation import arm_root
 
 SAMPLES = ["resnet50", "opennmt", "bert-pretrain", "bert-finetune", "maskrcnn"]
 PRODUCT = re.compile("Conv[23]|MatMul|Einsum")  # in the names of fused, batched and oneDNN's ops too
@@ -123,3 +124,13 @@ def test_the_kernels_compute_what_tensorflow_does(a64fx, library):
     print(found)
     assert (found["failures"], set(found["implementations"])) == (0, {"sve_512", "tensorflow"})
     assert {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "MatMul", "Einsum"} <= set(found["ops"])
+
+
+def test_the_sve_code_equals_plain_loops(a64fx, tmp_path):
+    makefile = wheels.STACK.folder / "kernels/Makefile"
+    cache.run("make", "-j2", "-C", tmp_path, "-f", makefile, "CXX=aarch64-linux-gnu-g++", "selftest")
+    root = arm_root.ensure(a64fx.cache)
+    output = cache.run(
+        root / "usr/bin/qemu-aarch64-static", "-cpu", "a64fx", "-L", root, tmp_path / "selftest", 20
+    )
+    assert re.fullmatch(r"[1-9]\d+ checks, 0 failed", output.strip())

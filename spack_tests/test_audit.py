@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
+from harness import REPO, Spack
 
 
 def recipes(spack):
@@ -28,3 +30,15 @@ def test_spack_style_is_clean(spack):
 
 def test_every_recipe_has_a_stand_alone_test(spack):
     assert set(recipes(spack)) <= set(spack("test", "list", "--all").split())
+
+
+def test_repo_add_takes_the_clones_git_url(spack, tmp_path):
+    fresh = Spack(tmp_path)
+    fresh("repo", "remove", "fxstack")
+    shutil.copy(REPO / "spack-repo-index.yaml", fresh.clone)
+    git = ["git", "-C", fresh.clone, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=all"]):
+        subprocess.run([*git, *words], check=True)
+    fresh("repo", "add", "--name=fxstack", fresh.clone.as_uri(), tmp_path / "spacks-copy")
+    assert fresh("location", "--package-dir", "fxstack").startswith(f"{tmp_path}/spacks-copy/")
+    assert "tf2.20" in fresh("info", "fxstack")
