@@ -10,13 +10,13 @@ JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
 SCENARIOS := default airgap survey preflight proxy os_packages python mpi slurm samples training kernels acceptance release venv mirror bundle modulefile
-SLOW_SCENARIOS := faults gloo python_source pjm tf22 teaching large
+SLOW_SCENARIOS := faults gloo python_source pjm tf22 teaching large sites interruptions package
 SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint unit molecule test-slow test-spack test-spack-builds test-emulated test-oldest \
-	spack-builds lab-image docs controller-lock benchmark-bundle benchmark-kernels
+.PHONY: setup demo test lint unit molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
+	spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-kernels
 
 setup: $(VENV)/.complete
 
@@ -50,6 +50,9 @@ molecule: lab-image
 
 test-slow: lab-image
 	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SLOW_SCENARIOS:%=molecule-%)
+
+test-broken: lab-image
+	pytest --capture=no molecule/lab/test_broken_roles.py
 
 # These two need SPACK_ROOT. With it, `make test` runs the first too.
 test-spack: setup
@@ -87,6 +90,9 @@ controller-lock: setup
 
 benchmark-bundle: setup
 	python benchmarks/bundle.py
+
+benchmark-deploy: setup
+	PYTHONPATH=molecule/lab python -m benchmarks.deploy
 
 benchmark-kernels: setup
 	python -m benchmarks.kernels

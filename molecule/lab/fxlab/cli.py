@@ -7,7 +7,7 @@ from . import cluster, ssh
 from .engine import find_engine
 from .images import chosen_image, ensure_image
 from .process import LabError, progress
-from .settings import NODES, Lab, SettingError
+from .settings import ALL_NODES, NODES, Lab, SettingError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,9 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _up(lab: Lab, wanted: Sequence[str], air_gap: bool) -> None:
-    if unknown := [node for node in wanted if node not in NODES]:
-        raise SettingError(f"no node is named {unknown[0]!r}: choose from {', '.join(NODES)}")
-    nodes = [node for node in NODES if node in wanted or not wanted]
+    if unknown := [node for node in wanted if node not in ALL_NODES]:
+        raise SettingError(f"no node is named {unknown[0]!r}: choose from login, and cn1 to {ALL_NODES[-1]}")
+    nodes = [node for node in ALL_NODES if node in (wanted or NODES)]
     engine = find_engine(lab)
     cluster.up(lab, engine, ensure_image(engine, chosen_image()), nodes, air_gap)
     print(f"Up: {', '.join(nodes)}. Log in with: ssh -F {ssh.config_path(lab)} {nodes[0]}")

@@ -42,7 +42,7 @@ class Run:
     log: Path
 
     def wait(self) -> Outcome:
-        return Outcome(self.process.wait(timeout=1800), self.log.read_text())
+        return Outcome(self.process.wait(timeout=1800), self.log.read_text(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,10 @@ class Controller:
 
     def converge(self, *options: str, **variables: object) -> Outcome:
         return self.play(os.environ["MOLECULE_SCENARIO_DIRECTORY"] + "/converge.yml", *options, **variables)
+
+    def mount(self, node: str, *arguments: str) -> None:
+        """The node's own root may not."""
+        find_engine(self.lab)("exec", "--privileged", self.lab.container(node), "mount", *arguments)
 
     def stop(self, node: str) -> None:
         """Cut the node's power."""

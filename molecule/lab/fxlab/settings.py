@@ -11,6 +11,10 @@ NODES = ("login", "cn1", "cn2")
 # inventories/lab/hosts.yml computes the same ports.
 FIRST_PORT = 22220
 PORTS_PER_LAB = 10
+# Started only by name, for a larger cluster. Their ports end below those that the kernel hands out.
+MORE_NODES = tuple(f"cn{number}" for number in range(3, 64))
+MORE_FIRST_PORT = 24000
+ALL_NODES = (*NODES, *MORE_NODES)
 
 
 class SettingError(ValueError):
@@ -47,4 +51,6 @@ class Lab:
         return f"{self.name}-{node}"
 
     def port(self, node: str) -> int:
+        if node in MORE_NODES:
+            return MORE_FIRST_PORT + len(MORE_NODES) * self.number + MORE_NODES.index(node)
         return FIRST_PORT + PORTS_PER_LAB * self.number + NODES.index(node)

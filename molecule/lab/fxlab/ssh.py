@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .engine import Engine
 from .process import require, run
-from .settings import NODES, Lab
+from .settings import ALL_NODES, Lab
 
 # Not in the state folder: a socket's path is limited to about 100 bytes.
 SOCKETS = Path(pwd.getpwuid(os.getuid()).pw_dir, ".ansible", "cp")
@@ -73,12 +73,12 @@ def _proxy(lab: Lab, node: str, engine: Engine | None) -> str:
 def running_nodes(lab: Lab) -> list[str]:
     path = config_path(lab)
     lines = path.read_text().splitlines() if path.exists() else []
-    return [node for node in NODES if f"Host {node}" in lines]
+    return [node for node in ALL_NODES if f"Host {node}" in lines]
 
 
 def forget(lab: Lab) -> None:
     """Close shared connections, which would outlive their node and hang the next login."""
-    for node in NODES:
+    for node in ALL_NODES:
         for socket in SOCKETS.glob(f"fxstack-lab-{lab.port(node)}-*"):
             stop = ["ssh", "-F", "none", "-S", str(socket), "-O", "exit", node]
             subprocess.run(stop, capture_output=True, check=False)

@@ -1,0 +1,1 @@
+"""What a deployment costs, against an admin's work by hand."""

@@ -1,0 +1,79 @@
+"""Times deployments to the lab against the same work by hand: make benchmark-deploy."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from fxlab import index
+
+from benchmarks.deploy.cost import Cost
+from benchmarks.deploy.site import Site
+
+LOCAL, SHARED = "/opt/fxstack", "/shared/fxstack"
+FORKS = 10  # verifying takes over 1 GiB on a node, and the lab's nodes share one machine's memory
+
+
+def shown(title: str, cost: Cost) -> Cost:
+    print(
+        f"{title:34} {cost.seconds:6.1f} s {cost.cpu:6.1f} CPU s; the controller "
+        f"{cost.controller_cpu:5.1f} CPU s, {cost.controller_memory / 1e6:4.0f} MB",
+        flush=True,
+    )
+    return cost
+
+
+def against_the_baseline(work: Path) -> list[str]:
+    with Site(work, 1, LOCAL) as site:
+        hand = shown("By hand, one node", site.by_hand())
+    with Site(work, 1, LOCAL) as site:
+        first = shown("One node from nothing", site.deploy(work / "cache"))
+        again = shown("Nothing to change", site.deploy(work / "cache"))
+        facts = shown("Only gathering facts", site.gather_facts())
+    with Site(work, 1, LOCAL) as site:
+        cached = shown("One node from the cache", site.deploy(work / "cache"))
+    print("From here on, only CPU time and memory count.", flush=True)
+    with Site(work, 4, LOCAL) as site:
+        four = shown("Four nodes from nothing", site.deploy(work / "empty-cache"))
+    return [
+        f"One node from nothing: {hand.seconds / first.seconds:.2f} times faster than by hand",
+        f"One node from the cache: {hand.seconds / cached.seconds:.2f} times faster than by hand",
+        f"Four nodes from nothing: {4 * hand.cpu / four.cpu:.2f} times fewer CPU seconds than four by hand",
+        f"Nothing to change: {again.seconds / first.seconds:.3f} of a first run, "
+        f"and {again.seconds / facts.seconds:.2f} times a run that gathers facts",
+    ]
+
+
+def at_scale(work: Path, few: int, many: int) -> list[str]:
+    costs, writers = {}, []
+    for count in (few, many):
+        with Site(work, count, SHARED) as site:
+            first = shown(
+                f"{count} nodes, shared, from the cache", site.deploy(work / "cache", f"--forks={FORKS}")
+            )
+            writers = site.changed_by("install the release]")
+            costs[count] = first, shown("  and with nothing to change", site.deploy(work / "cache"))
+    lines = [
+        f"{many / few:.0f} times the nodes, {run}: "
+        f"{large.controller_cpu / small.controller_cpu:.2f} times the controller's CPU time, "
+        f"{large.controller_memory / small.controller_memory:.2f} times its memory"
+        for run, small, large in zip(("deploying", "nothing to change"), costs[few], costs[many])
+    ]
+    return [*lines, f"Hosts of the {many} that wrote the release: {len(writers)}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--nodes", type=int, default=30, choices=range(4, 64), metavar="N", help="default: 30"
+    )
+    many = parser.parse_args().nodes
+    with tempfile.TemporaryDirectory(prefix="fxstack-benchmark-", dir="/var/tmp") as folder:
+        work = Path(folder)
+        index.write(work / "index")
+        print("\n".join(["", *against_the_baseline(work), *at_scale(work, 3, many)]))
+
+
+if __name__ == "__main__":
+    main()
