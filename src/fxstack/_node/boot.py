@@ -42,6 +42,9 @@ def import_from(sources: Dict[str, str]) -> None:
 def serve(request: Dict[str, Any]) -> None:
     os.umask(0o022)  # every user reads what is installed, whatever the installer's umask
     os.chdir("/")
+    for name in [name for name in os.environ if name.startswith("PYTHON")]:
+        del os.environ[name]  # dnf, firewall-cmd and semanage are Python too
+    os.environ["PYTHONNOUSERSITE"] = "1"
     import_from(request["sources"])
     from fxstack._errors import FxstackError
     from fxstack._node.prefix import Prefix

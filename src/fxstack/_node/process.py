@@ -23,7 +23,7 @@ def clean_environment(**extra: str) -> Dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith(_LEAKY_PREFIXES) and name.lower() not in _LEAKY
     }
-    return {**kept, "PATH": search_path(), "LC_ALL": "C.UTF-8", **extra}
+    return {**kept, "PATH": search_path(), "LC_ALL": "C.UTF-8", "PYTHONNOUSERSITE": "1", **extra}
 
 
 def search_path(*first: str) -> str:
