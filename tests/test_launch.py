@@ -174,3 +174,11 @@ def test_srun_starts_the_ranks_itself_with_pmix(tmp_path: Path) -> None:
 def test_srun_needs_slurm_and_mpi(tmp_path: Path, mpi: Json | None, job: dict[str, str]) -> None:
     with pytest.raises(BadInputError, match="--srun needs"):
         plan(tmp_path, mpi, srun=True, **job)
+
+
+@every_backend
+@pytest.mark.parametrize("given", [{}, {"PYTHONPATH": "/mine"}])
+def test_other_nodes_get_this_shells_pythonpath_even_if_it_has_none(tmp_path: Path, mpi, given) -> None:
+    launch = plan(tmp_path, mpi, **given)
+    assert launch.environment["PYTHONPATH"] == given.get("PYTHONPATH", "")
+    assert not mpi or "PYTHONPATH" in values(launch, "-x")

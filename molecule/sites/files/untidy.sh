@@ -33,7 +33,7 @@ for user in alice bob; do
 done
 
 # As under root_squash, root's sessions cannot write what belongs to others.
-mkdir -p /etc/systemd/system/ssh.service.d
-printf '[Service]\nCapabilityBoundingSet=~CAP_DAC_OVERRIDE\n' > /etc/systemd/system/ssh.service.d/squash.conf
+mkdir -p /etc/systemd/system/sshd.service.d
+printf '[Service]\nCapabilityBoundingSet=~CAP_DAC_OVERRIDE\n' > /etc/systemd/system/sshd.service.d/squash.conf
 systemctl daemon-reload
 systemctl restart sshd

@@ -82,6 +82,8 @@ def plan(release: Release, request: Request, hosts: list[str], inherited: Mappin
         environment.pop(name, None)
     if "SLURM_STEP_ID" in inherited:  # as under `srun --pty bash`, for whose cores a further srun would wait
         environment.setdefault("SLURM_OVERLAP", "1")
+    if hosts != ["localhost"] and not scheduler:  # else a login shell there could give other ranks its own
+        environment = {"PYTHONHOME": "", "PYTHONPATH": "", **environment}
     forwarded = sorted(name for name in environment if name in settings or name.startswith(FORWARDED))
 
     program = shutil.which(command[0], path=settings["PATH"])
