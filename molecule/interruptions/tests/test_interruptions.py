@@ -124,7 +124,7 @@ def cache(story, tmp_path_factory):
     story.choose("b", fxstack_cache_dir=str(folder), fxstack_proxy=proxy)
     story.root.check_output(
         f"rpm -e lsof && dnf clean all && cd {PREFIX} && "
-        "rm -r .fxstack/artifacts/* share/fxstack/data/* modulefiles/*"
+        "rm -rf .fxstack/artifacts/* share/fxstack/data/* modulefiles/*"
     )
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2g", "tmpfs", folder], check=True)
     yield folder
@@ -165,7 +165,7 @@ def kill_it(story, cache, name):
             before = shutil.disk_usage(cache).used
             wait_until(run, lambda: shutil.disk_usage(cache).used > before + (20 << 20))
         elif phase.lock or phase.under_way:
-            waits = f'grep -- "-> FLOCK.*:$(stat -c %i {PREFIX}/.fxstack/locks/{phase.lock}) " /proc/locks'
+            waits = f"pgrep -f '{STEP}' | xargs -I@ ls -l /proc/@/fd | grep locks/{phase.lock}"
             story.root.check_output(
                 "timeout 900 sh -c %s", f"until {phase.under_way or waits}; do sleep 0.02; done"
             )

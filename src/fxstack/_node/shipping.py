@@ -45,6 +45,7 @@ def receive(prefix: Prefix, folder: str, artifacts: List[Json]) -> None:
         for artifact in map(Artifact.of, artifacts):
             upload = Path(folder, artifact.sha256)
             if upload.lstat().st_uid != os.geteuid():  # copied, so the sender keeps no hold on it
+                os.lchown(str(upload), os.geteuid(), -1)
                 upload = Path(shutil.copyfile(str(upload), folder + ".copy"))
             prefix.store.add(artifact, upload, "the controller")
     finally:
