@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pytest
 
-PREFIX = "/small/fxstack"
+PREFIX, ROOM = "/small/fxstack", 10 << 30
 STEP = "stdin.buffer.rea[d]"  # on the command line of every step on a node
 # As a power cut would. Without this, a step runs on to its end.
 END_STEPS = (
@@ -88,8 +88,16 @@ class Story:
         )
         return outcome
 
+    def resize(self, size):
+        """A disk in memory is full at once if it shrinks to what it holds."""
+        self.controller.mount("cn1", "-o", f"remount,size={size}", "/small")
+
     def make_room(self):
         self.root.check_output(f"cd {PREFIX}/*/releases && ls | grep -v ^{self.active()}- | xargs rm -rf")
+
+
+def resize(disk, size):
+    subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
 
 
 def kill(run):
@@ -107,11 +115,12 @@ def wait_until(run, condition):
 
 @pytest.fixture(scope="module")
 def story(controller, node):
-    controller.mount("cn1", "-o", "remount,size=10g", "/small")
     node("cn1").check_output(
         f"mkdir -p /small/build && cp -r {PREFIX}/share/fxstack/data/fashion-mnist /srv/"
     )
-    return Story(controller, node)
+    story = Story(controller, node)
+    story.resize(ROOM)
+    return story
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +135,7 @@ def cache(story, tmp_path_factory):
         f"rpm -e lsof && dnf clean all && cd {PREFIX} && "
         "rm -rf .fxstack/artifacts/* share/fxstack/data/* modulefiles/*"
     )
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2g", "tmpfs", folder], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
 
@@ -136,11 +145,9 @@ def fill_the_disk(story, cache, name):
     spare = {"download": 100, "ship": 100, "build": 1200, "install": 500}.get(name, 0) << 20
     with story.paused_before(PHASES[name].task) as run:
         if name == "download":
-            with (cache / "filler").open("wb") as filler:
-                os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(cache).free - spare)
+            resize(cache, shutil.disk_usage(cache).used + spare)
         else:
-            free = "$(df -B1 --output=avail /small | tail -1)"
-            story.root.check_output(f"fallocate -l $(({free} - {spare})) /small/filler")
+            story.resize(int(story.root.check_output("df -B1 --output=used /small | tail -1")) + spare)
         run.process.send_signal(signal.SIGCONT)
         outcome = run.wait()
     try:
@@ -150,8 +157,8 @@ def fill_the_disk(story, cache, name):
         )
         story.require_training()
     finally:
-        (cache / "filler").unlink(missing_ok=True)
-        story.root.check_output("rm -f /small/filler")
+        resize(cache, ROOM)
+        story.resize(ROOM)
 
 
 def kill_it(story, cache, name):
