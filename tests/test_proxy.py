@@ -264,6 +264,12 @@ def test_apt_reads_the_proxy_and_its_exceptions(password: str, certificates: Pat
 
 
 @pytest.mark.usefixtures("_run_folder")
+def test_a_star_in_no_proxy_holds_for_apt_too() -> None:
+    conf = package_settings(Proxy(URL, no_proxy=["*"]))["environment"]["APT_CONFIG"]
+    assert 'Acquire::http::Proxy "DIRECT";' in output(tool("apt-config"), "--config-file", conf, "dump")
+
+
+@pytest.mark.usefixtures("_run_folder")
 def test_a_sites_repositories_replace_the_nodes_and_stay_signed() -> None:
     urls = ("file:///dvd/Base%20OS", "file:///vault/$basearch/os")
     written = package_settings(Proxy(), urls, ("file:///key",))

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import pytest
 
 PREFIX, ROOM = "/small/fxstack", 10 << 30
@@ -70,7 +71,8 @@ class Story:
             assert stopped.si_code == os.CLD_STOPPED, run.log.read_text()[-3000:]
             yield run
         finally:
-            kill(run)
+            if run.process.returncode is None:
+                kill(run)
 
     def active(self):
         return self.root.check_output(f"readlink {PREFIX}/*/current").split("/")[1].partition("-")[0]
@@ -100,9 +102,14 @@ def resize(disk, size):
     subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
 
 
-def kill(run):
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(run.process.pid, signal.SIGKILL)
+def kill(run, workers=True):
+    """Ansible's workers have sessions of their own, and would finish their task."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        playbook = psutil.Process(run.process.pid)
+        playbook.suspend()
+        for process in [*(playbook.children(recursive=True) if workers else []), playbook]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
     run.process.wait()
 
 
@@ -214,14 +221,14 @@ def seconds(story):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_seeded_point(story, seconds, seed):
-    """One in each tenth of a run. Every other time the node's step lives on, and meets the next run."""
+    """One in each tenth of a run. Every other time the task lives on, and meets the next run."""
     story.make_room()
     before = story.active()
     story.choose(f"seed{seed}", fxstack_train=False)
     run = story.start_and_pause_before("Gather the results")
     time.sleep(seconds * (seed + random.Random(seed).random()) / 10)
     assert run.process.poll() is None, run.log.read_text()[-3000:]
-    kill(run)
+    kill(run, workers=seed % 2)
     if seed % 2:
         story.root.check_output(END_STEPS)
     assert story.active() in (before, f"seed{seed}")

@@ -109,6 +109,8 @@ def delete_configuration(_: Prefix, folder: str) -> None:
 
 def apt_exceptions(no_proxy: List[str]) -> List[str]:
     """Lines for apt.conf. With no_proxy alone, apt sends CONNECT to an HTTPS server as to a proxy."""
+    if "*" in no_proxy:  # apt takes that for a host's name
+        return [f'Acquire::{scheme}::Proxy "DIRECT";' for scheme in ("http", "https")]
     hosts = [host for host in no_proxy if re.fullmatch(r"\w[\w.-]*", host)]
     return [f'Acquire::{scheme}::Proxy::{host} "DIRECT";' for scheme in ("http", "https") for host in hosts]
 
