@@ -71,7 +71,7 @@ def site(controller, node):
 def play(controller, site):
     """Runs a playbook at -vvv, and watches the processes of the controller and the nodes meanwhile."""
 
-    def run(playbook, **variables):
+    def run(playbook, *options, **variables):
         seen, done = set(), threading.Event()
 
         def watch():
@@ -83,7 +83,7 @@ def play(controller, site):
         watcher = threading.Thread(target=watch)
         watcher.start()
         try:
-            outcome = controller.play(playbook, "-vvv", **{**site, **variables})
+            outcome = controller.play(playbook, "-vvv", *options, **{**site, **variables})
         finally:
             done.set()
             watcher.join()
@@ -131,7 +131,7 @@ def test_no_report_holds_them(play, tmp_path):
     what = {"samples": ["mnist-allreduce"], "size": "small", "layouts": ["1x1"], "record": "missing"}
     what.update(reports=str(tmp_path), baseline=str(tmp_path / "baseline.yml"))
     variables = {f"fxstack_accept_{name}": value for name, value in what.items()}
-    play("playbooks/accept.yml", **variables).require_success()
+    play("playbooks/accept.yml", "--limit=cn1", **variables).require_success()  # no peer to be slower than
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert {".html", ".json", ".xml", ".yml"} <= {file.suffix for file in files}
     assert [file for file in files if found_in(file.read_bytes())] == []
