@@ -108,7 +108,7 @@ def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: M
                 _run("the job's nodes", ["sbcast", "--force", str(file), str(sent)])
                 _run("the job's nodes", [*srun, *script(_UNPACK, sent)])
             finally:
-                subprocess.run([*srun, "rm", "-f", str(sent)], stdin=subprocess.DEVNULL, check=False)
+                subprocess.run([*srun, "/bin/rm", "-f", str(sent)], stdin=subprocess.DEVNULL, check=False)
     else:
         if shutil.which("llio_transfer"):  # Fugaku's; if it declines, nodes read the file themselves
             subprocess.run(["llio_transfer", str(file)], capture_output=True, check=False)
