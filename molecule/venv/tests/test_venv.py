@@ -9,12 +9,23 @@ def manifest(host):
     return json.loads(host.check_output(f"cat {RELEASE}/manifest.json"))
 
 
+def locked(host, *uses):
+    lock = json.loads((STACK / f"lock.{host.check_output('uname -m')}.json").read_text())
+    return {(p["name"], p["version"]) for p in lock["packages"] if p["use"] in uses}
+
+
+def installed(host, folder):
+    names = host.check_output(f"find {RELEASE}/{folder} -maxdepth 2 -name '*.dist-info' -printf '%f '").split()
+    pairs = [name.removesuffix(".dist-info").split("-") for name in names]
+    return {(name.lower().replace("_", "-"), version) for name, version in pairs}
+
+
+def test_the_samples_packages_stand_apart(host):
+    assert installed(host, "share/samples") == locked(host, "sample")
+
+
 def test_each_node_has_exactly_the_lock(host):
-    locked = json.loads((STACK / f"lock.{host.check_output('uname -m')}.json").read_text())["packages"]
-    installed = json.loads(host.check_output(f"{RELEASE}/bin/python -m pip list --format=json"))
-    assert {(p["name"].lower().replace("_", "-"), p["version"]) for p in installed} == {
-        (p["name"], p["version"]) for p in locked if p["use"] != "build"
-    }
+    assert installed(host, "lib/*/site-packages") == locked(host, "run", "source")
     assert host.run(f"{RELEASE}/bin/python -m pip check").succeeded
 
 
