@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import REPO, tool, write
 
-from fxstack._node import packages
+from fxstack._node import dnf
 from fxstack._node.prefix import Prefix
 from fxstack._proxy import Proxy
 
@@ -18,11 +18,11 @@ def test_a_dead_repository_is_named_on_a_japanese_node(
 ) -> None:
     tool("dnf")
     conf = write(tmp_path / "dnf.conf", b"\xef\xbb\xbf[main]\n" + "# 設定\ngpgcheck=1\n".encode("euc_jp"))
-    monkeypatch.setattr(packages, "_DNF_CONF", str(conf))
+    monkeypatch.setattr(dnf, "_DNF_CONF", str(conf))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("LANGUAGE", "ja")
     sources = {"proxy": Proxy()._asdict(), "repositories": [(tmp_path / "none").as_uri()], "gpg_keys": []}
-    assert list(packages.query_dnf(prefix, ["lsof"], sources)["dead_repositories"]) == ["fxstack-1"]
+    assert list(dnf.query(prefix, ["lsof"], sources)["dead_repositories"]) == ["fxstack-1"]
 
 
 def test_no_role_needs_dnfs_python_bindings() -> None:

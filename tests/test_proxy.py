@@ -17,7 +17,7 @@ from support import Server, call, mode, output, run, script, tool, write
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._node import packages, process, proxy_files
+from fxstack._node import apt, dnf, packages, process, proxy_files
 from fxstack._node.prefix import Prefix
 from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
@@ -229,24 +229,32 @@ def _run_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(packages, "_RUN_FOLDER", f"{tmp_path}/fxstack-packages-")
 
 
-def package_settings(proxy: Proxy, repositories: tuple[str, ...] = (), keys: tuple[str, ...] = ()) -> Json:
-    sources = {"proxy": proxy._asdict(), "repositories": list(repositories), "gpg_keys": list(keys)}
-    return packages.write_configuration(Prefix.at("/unused"), sources)
+def sources(proxy: Proxy, repositories: tuple[str, ...] = (), keys: tuple[str, ...] = ()) -> Json:
+    return {"proxy": proxy._asdict(), "repositories": list(repositories), "gpg_keys": list(keys)}
 
 
-def dnf_conf(written: Json) -> configparser.ConfigParser:
+def apt_settings(proxy: Proxy) -> Json:
+    return apt.configure(Prefix.at("/unused"), sources(proxy))
+
+
+def dnf_conf(folder: Path, proxy: Proxy, *addresses: tuple[str, ...]) -> configparser.ConfigParser:
     conf = configparser.ConfigParser(interpolation=None)
-    conf.read(written["dnf_conf"], encoding="utf-8")
+    conf.read(dnf.write_conf(folder, proxy, sources(proxy, *addresses)), encoding="utf-8")
     return conf
 
 
 @odd_passwords
-@pytest.mark.usefixtures("_run_folder")
-def test_dnf_gets_the_password_as_typed_in_a_private_file(password: str) -> None:
-    written = package_settings(Proxy(URL, "me", password, ["mirror.test", ".site.test"]))
-    main = dnf_conf(written)["main"]
+def test_dnf_gets_the_password_as_typed_in_a_private_file(password: str, tmp_path: Path) -> None:
+    main = dnf_conf(tmp_path, Proxy(URL, "me", password))["main"]
     assert (main["proxy"], main["proxy_username"], main["proxy_password"]) == (URL, "me", password)
-    assert mode(Path(written["dnf_conf"])) == mode(Path(written["environment"]["APT_CONFIG"])) == 0o600
+    assert mode(tmp_path / "dnf.conf") == 0o600
+
+
+@odd_passwords
+@pytest.mark.usefixtures("_run_folder")
+def test_apt_gets_the_password_in_a_private_file_alone(password: str) -> None:
+    written = apt_settings(Proxy(URL, "me", password, ["mirror.test", ".site.test"]))
+    assert mode(Path(written["environment"]["APT_CONFIG"])) == 0o600
     assert written["environment"]["no_proxy"] == "mirror.test,.site.test"
     assert password not in str(written)  # Ansible logs this result
 
@@ -255,7 +263,7 @@ def test_dnf_gets_the_password_as_typed_in_a_private_file(password: str) -> None
 @pytest.mark.usefixtures("_run_folder")
 def test_apt_reads_the_proxy_and_its_exceptions(password: str, certificates: Path) -> None:
     proxy = Proxy(URL, "me", password, ["mirror.test", "::1"], (certificates / "ca.pem").read_text())
-    written = package_settings(proxy)
+    written = apt_settings(proxy)
     dump = output(tool("apt-config"), "--config-file", written["environment"]["APT_CONFIG"], "dump")
     values = dict(re.findall(r'(?m)^(\S+) "(.*)";$', dump))
     assert unquote(urlsplit(values["Acquire::https::Proxy"]).password) == password
@@ -265,26 +273,23 @@ def test_apt_reads_the_proxy_and_its_exceptions(password: str, certificates: Pat
 
 @pytest.mark.usefixtures("_run_folder")
 def test_a_star_in_no_proxy_holds_for_apt_too() -> None:
-    conf = package_settings(Proxy(URL, no_proxy=["*"]))["environment"]["APT_CONFIG"]
+    conf = apt_settings(Proxy(URL, no_proxy=["*"]))["environment"]["APT_CONFIG"]
     assert 'Acquire::http::Proxy "DIRECT";' in output(tool("apt-config"), "--config-file", conf, "dump")
 
 
-@pytest.mark.usefixtures("_run_folder")
-def test_a_sites_repositories_replace_the_nodes_and_stay_signed() -> None:
+def test_a_sites_repositories_replace_the_nodes_and_stay_signed(tmp_path: Path) -> None:
     urls = ("file:///dvd/Base%20OS", "file:///vault/$basearch/os")
-    written = package_settings(Proxy(), urls, ("file:///key",))
-    conf = dnf_conf(written)
-    assert conf["main"]["reposdir"] == written["folder"]
+    conf = dnf_conf(tmp_path, Proxy(), urls, ("file:///key",))
+    assert conf["main"]["reposdir"] == str(tmp_path)
     repositories = [conf[f"fxstack-{number}"] for number in (1, 2)]
     assert [(r["baseurl"], r["gpgcheck"], r["gpgkey"]) for r in repositories] == [
         (url, "1", "file:///key") for url in urls
     ]
 
 
-@pytest.mark.usefixtures("_run_folder")
-def test_a_repositorys_login_is_in_no_address_that_dnf_would_log() -> None:
+def test_a_repositorys_login_is_in_no_address_that_dnf_would_log(tmp_path: Path) -> None:
     site = "http://me:p%40ss@mirror.test"
-    repository = dnf_conf(package_settings(Proxy(), (f"{site}/os",), (f"{site}/key",)))["fxstack-1"]
+    repository = dnf_conf(tmp_path, Proxy(), (f"{site}/os",), (f"{site}/key",))["fxstack-1"]
     assert (repository["baseurl"], repository["gpgkey"]) == (
         "http://mirror.test/os",
         "http://mirror.test/key",
@@ -295,6 +300,6 @@ def test_a_repositorys_login_is_in_no_address_that_dnf_would_log() -> None:
 @pytest.mark.usefixtures("_run_folder")
 def test_only_the_runs_own_settings_are_deleted(prefix: Prefix, tmp_path: Path) -> None:
     write(tmp_path / "other/file")
-    for folder in (package_settings(Proxy(URL))["folder"], str(tmp_path / "other")):
-        packages.delete_configuration(prefix, folder)
+    for folder in (apt_settings(Proxy(URL))["folder"], str(tmp_path / "other")):
+        packages.delete_run_folder(prefix, folder)
     assert os.listdir(tmp_path) == ["other"]

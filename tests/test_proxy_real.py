@@ -22,7 +22,7 @@ from fxstack._artifacts import Store
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._index import Index
-from fxstack._node import packages, proxy_files, proxy_scheme
+from fxstack._node import apt, dnf, packages, proxy_files, proxy_scheme
 from fxstack._node.prefix import Prefix
 from fxstack._proxy import Proxy
 
@@ -328,7 +328,7 @@ def sources(proxy: Proxy, *repositories: str) -> dict:
 def test_a_nodes_apt_gets_through(
     setting, prefix: Prefix, server: Server, secure: Server, tmp_path, kind
 ) -> None:
-    written = packages.write_configuration(prefix, sources(setting(kind)))
+    written = apt.configure(prefix, sources(setting(kind)))
     for site in (server, secure):
         apt_download(site, tmp_path, {**os.environ, **written["environment"]})
         assert way(site) == "proxy"
@@ -336,7 +336,7 @@ def test_a_nodes_apt_gets_through(
 
 def test_a_range_covers_the_nodes_own_repositories(setting, prefix: Prefix, secure: Server, tmp_path) -> None:
     write(tmp_path / "site.repo", f"#baseurl=http://127.0.0.9/\nbaseurl={secure.url}/$basearch http://[x\n")
-    written = packages.write_configuration(prefix, sources(setting(no_proxy=["127.0.0.0/8"])))
+    written = apt.configure(prefix, sources(setting(no_proxy=["127.0.0.0/8"])))
     assert written["environment"]["no_proxy"] == "127.0.0.0/8,127.0.0.1"
     apt_download(secure, tmp_path, {**os.environ, **written["environment"]})
     assert way(secure) == "direct"
@@ -359,5 +359,5 @@ def test_a_nodes_dnf_gets_through(
         {f"/repodata/{file.name}": file.read_bytes() for file in tmp_path.glob("repodata/*")}
     )
     proxy = setting(kind, user, no_proxy=[entry.format(secure.url.rpartition(":")[2])])
-    found = packages.query_dnf(prefix, ["lsof"], sources(proxy, secure.url))
+    found = dnf.query(prefix, ["lsof"], sources(proxy, secure.url))
     assert (found["dead_repositories"], found["error"], way(secure)) == ({}, "", expected)

@@ -18,7 +18,7 @@ from fxstack import _retry, _transport
 from fxstack._artifacts import Artifact, Store
 from fxstack._errors import FxstackError
 from fxstack._files import delete, locked, sha256_of, write_atomically
-from fxstack._node.packages import apt_exceptions, apt_trust
+from fxstack._node import apt
 from fxstack._proxy import Proxy
 from fxstack._routes import Routes
 from fxstack._trust import Trust
@@ -77,10 +77,10 @@ class Downloader:
             os.chmod(folder, 0o711)  # noqa: S103 (apt downloads as the user _apt)
             bundle, apt_conf = Path(folder, "ca.pem"), Path(folder, "apt.conf")
             variables = self.proxy.environment(str(bundle) if pem else "", urls)
-            for_apt = apt_exceptions(variables.get("no_proxy", "").split(","))
+            for_apt = apt.exceptions(variables.get("no_proxy", "").split(","))
             if pem:
                 write_atomically(bundle, pem.encode())
-                for_apt += apt_trust(bundle)
+                for_apt += apt.trust(bundle)
             write_atomically(apt_conf, "\n".join([*for_apt, ""]).encode())
             yield {"APT_CONFIG": str(apt_conf), **os.environ, **variables}
 

@@ -145,8 +145,8 @@ def _query(context: Context, names: list[str]) -> Json:
         available = sorted(set(names) & set(context.admitted["rpms"]["provides"]))
         return {"available": available, "dead_repositories": {}, "error": ""}
     if context.facts["os"]["family"] == "debian":
-        return {"available": context.call("packages.query_apt", names=names)}
-    return dict(context.call("packages.query_dnf", names=names, sources=_sources(context)))
+        return {"available": context.call("apt.query", names=names)}
+    return dict(context.call("dnf.query", names=names, sources=_sources(context)))
 
 
 def _sources(context: Context) -> Json:
@@ -165,15 +165,15 @@ def install_with_dnf(context: Context) -> Json:
     surveyed = context.recall("packages")
     if surveyed.get("dead_repositories") or surveyed.get("error"):
         raise FxstackError("dnf cannot read its repositories. preflight.yml gives the cause and the fix.")
-    context.call("packages.install_with_dnf", names=surveyed["missing"], sources=_sources(context))
+    context.call("dnf.install", names=surveyed["missing"], sources=_sources(context))
     return {"changed": True}
 
 
 def configure(context: Context) -> Json:
     """Write this run's apt settings."""
-    return dict(context.call("packages.write_configuration", sources=_sources(context)))
+    return dict(context.call("apt.configure", sources=_sources(context)))
 
 
 def unconfigure(context: Context) -> Json:
-    context.call("packages.delete_configuration", folder=context.recall("package_settings").get("folder", ""))
+    context.call("packages.delete_run_folder", folder=context.recall("package_settings").get("folder", ""))
     return {}
