@@ -63,10 +63,8 @@ def test_the_scenario_fails(role, tree):
         return subprocess.run(["molecule", verb, "-s", role], cwd=tree, env=environment, text=True, **pipes)
 
     try:
-        ready = molecule("create")
-        assert ready.returncode == 0, ready.stdout[
-            -3000:
-        ]  # a failure before the role runs would prove nothing
+        ready = molecule("create")  # a failure before the role runs would prove nothing
+        assert ready.returncode == 0, ready.stdout[-3000:]
         done = molecule("converge")
         done = done if done.returncode else molecule("verify")
     finally:

@@ -19,11 +19,7 @@ def active(node):
 
 @pytest.fixture(scope="module")
 def b(controller):
-    return variant(controller, "b")
-
-
-def variant(controller, name):
-    return controller.stack(name, ("environment:\n", f"environment:\n  SITE: {name}\n"))
+    return controller.variant("b")
 
 
 def wait_for(run, host, condition):
@@ -83,7 +79,7 @@ def test_a_node_that_cannot_activate_takes_the_other_back(controller, node, acti
 
 def test_two_deployments_at_once_leave_one_whole_release_active(controller, node, active):
     prefix = "/shared/fxstack"
-    stacks = [variant(controller, name) for name in "cd"]
+    stacks = [controller.variant(name) for name in "cd"]
     settings = {"fxstack_prefix": prefix, "fxstack_train": False, "fxstack_modulefile_link_dir": ""}
     runs = [controller.start(DEPLOY, fxstack_stack=stack, **settings) for stack in stacks]
     outcomes = dict(zip("cd", (run.wait() for run in runs)))

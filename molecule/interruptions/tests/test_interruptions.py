@@ -54,7 +54,7 @@ class Story:
         self.variables = {}
 
     def choose(self, name, **variables):
-        stack = self.controller.stack(name, ("environment:\n", f"environment:\n  SITE: {name}\n"))
+        stack = self.controller.variant(name)
         self.variables = {"fxstack_stack": stack, **variables}
 
     def start_and_pause_before(self, task):

@@ -94,3 +94,7 @@ class Controller:
             text = text.replace(old, new)
         (folder / "stack.yml").write_text(text)
         return str(folder)
+
+    def variant(self, name: str) -> str:
+        """A stack that gives another release of the same packages."""
+        return self.stack(name, ("environment:\n", f"environment:\n  SITE: {name}\n"))

@@ -46,7 +46,7 @@ def test_a_release_that_fails_verification_leaves_current_alone(controller, acti
 
 def test_after_a_rollback_a_trains_again_and_a_job_on_b_goes_on(controller, node, active):
     a = active()
-    stack = controller.stack("b", ("environment:\n", "environment:\n  SITE: b\n"))
+    stack = controller.variant("b")
     controller.play("playbooks/deploy.yml", fxstack_stack=stack, fxstack_train=False).require_success()
     b = active()
     assert b.startswith("b-")

@@ -99,7 +99,7 @@ def test_a_deployment_leaves_them_only_in_its_private_proxy_folder(play, control
     six = index.locked().named("six")
     shutil.rmtree(Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "the cache/artifacts", six.sha256))
     node("cn1").check_output("rpm -e lsof")
-    stack = controller.stack("secret", ("environment:\n", "environment:\n  SITE: secret\n"))
+    stack = controller.variant("secret")
     assert "Active: secret-" in play("site.yml", fxstack_stack=stack).require_success().text
     assert node("cn1").exists("lsof")
     places = f"/etc /home /root /run /tmp /var/cache /var/lib/dnf /var/log /var/tmp {prefix}"
@@ -110,7 +110,7 @@ def test_a_deployment_leaves_them_only_in_its_private_proxy_folder(play, control
 
 
 def test_errors_about_those_servers_do_not_quote_them(play, controller, node, site, tmp_path):
-    stack = controller.stack("lost", ("environment:\n", "environment:\n  SITE: lost\n"))
+    stack = controller.variant("lost")
     wrong = {"fxstack_index_url": site["fxstack_index_url"] + "/wrong", "fxstack_cache_dir": str(tmp_path)}
     assert "404" in play("playbooks/deploy.yml", fxstack_stack=stack, **wrong).text
     node("cn1").check_output("rpm -e lsof")

@@ -15,6 +15,7 @@ from typing import Mapping
 
 from fxstack._files import Json
 from fxstack._launch.topology import text_of
+from fxstack._node.peers import resolve
 
 LOOPBACK = "127.0.0.1"
 _GET_ADDRESS, _GET_NETMASK = 0x8915, 0x891B
@@ -47,12 +48,7 @@ def own_addresses() -> list[str]:
 def is_this_node(host: str) -> bool:
     """mpirun uses no SSH to its own node, so sites often have no key for that."""
     name = os.uname().nodename
-    if host in ("localhost", name, name.partition(".")[0]):
-        return True
-    try:
-        return socket.gethostbyname(host) in own_addresses()
-    except (OSError, UnicodeError):
-        return False
+    return host in ("localhost", name, name.partition(".")[0]) or resolve(host) in own_addresses()
 
 
 def in_order_of_trial(addresses: list[str], own: list[Json]) -> list[str]:
