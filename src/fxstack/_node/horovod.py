@@ -21,6 +21,23 @@ _CMAKE_SETTINGS = """set(CMAKE_SKIP_RPATH TRUE CACHE BOOL "")
 set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O3 -DNDEBUG" CACHE STRING "")
 set(CCACHE_PROGRAM "" CACHE FILEPATH "")
 """
+# Saves a fifth of the compiler's time. Before 12, GCC fails if it cannot map the result at a fixed address.
+_PRECOMPILED_HEADERS = """
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  string(REPLACE "-include cstdint" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")  # no header may come first
+  function(precompile)
+    foreach(target tensorflow gloo compatible_gloo compatible17_gloo)
+      if(TARGET ${target})
+        target_precompile_headers(${target} PRIVATE <cstdint> <algorithm> <atomic> <chrono> <complex>
+          <condition_variable> <fstream> <functional> <iostream> <map> <memory> <mutex> <queue> <random> <set>
+          <sstream> <thread> <unordered_map> <unordered_set> <vector>)
+      endif()
+    endforeach()
+  endfunction()
+  cmake_language(DEFER CALL precompile)
+endif()
+"""
+_AFTER_PROJECT = 'set(CMAKE_PROJECT_horovod_INCLUDE "${CMAKE_CURRENT_LIST_DIR}/headers.cmake")\n'
 
 
 def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: int) -> Json:
@@ -34,7 +51,8 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
             )
         if recipe["mpi"]:
             find_mpi_file(source).write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
-        (work / "settings.cmake").write_text(_CMAKE_SETTINGS, encoding="utf-8")
+        (work / "settings.cmake").write_text(_CMAKE_SETTINGS + _AFTER_PROJECT, encoding="utf-8")
+        (work / "headers.cmake").write_text(_PRECOMPILED_HEADERS, encoding="utf-8")
 
         installer = Installer(prefix.store, recipe["uv"], work, log)
         installer.make_venv(work / "venv", recipe["python"], recipe["packages"])

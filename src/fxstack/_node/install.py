@@ -1,10 +1,12 @@
 """Making a release: a venv at its final path, marked complete last by its manifest."""
 
+import contextlib
 import shlex
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Callable, Dict, List
+from typing import Callable, Dict, Iterator, List
 
 from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, write_atomically, write_record
@@ -24,14 +26,28 @@ def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -
     def fill(path: Path, log: Log) -> None:
         with prefix.scratch("install") as scratch:
             installer = Installer(prefix.store, uv, scratch, log)
-            # Users cannot write here, so bytecode that is not made now would be compiled at every import.
-            installer.make_venv(path, manifest["python"]["path"], manifest["packages"], "--compile-bytecode")
-            for folder, packages in _by_folder(manifest.get("sample_packages", [])).items():
-                installer.fill_folder(path / SAMPLE_CODE / folder, path, packages)
+            installer.make_empty_venv(path, manifest["python"]["path"])
+            # TensorFlow's wheel keeps only one core busy.
+            with _meanwhile(_place_samples, installer, path, manifest.get("sample_packages", [])):
+                # Users cannot write here: bytecode that is not made now would be compiled at every import.
+                installer.fill_venv(path, manifest["packages"], "--compile-bytecode")
             kernels = manifest.get("kernels") and _place_kernels(prefix, path, manifest["kernels"])
             complete(path, {**manifest, "kernels": kernels}, sources, log)
 
     return once(prefix, manifest["name"], fill)
+
+
+@contextlib.contextmanager
+def _meanwhile(work: Callable[..., None], *arguments: object) -> Iterator[None]:
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(work, *arguments)
+        yield
+        done.result()
+
+
+def _place_samples(installer: Installer, path: Path, packages: List[Json]) -> None:
+    for folder, some in _by_folder(packages).items():
+        installer.fill_folder(path / SAMPLE_CODE / folder, path, some)
 
 
 def _by_folder(packages: List[Json]) -> Dict[str, List[Json]]:
@@ -86,7 +102,8 @@ def complete(path: Path, manifest: Json, sources: Dict[str, str], log: Log) -> N
         (path / name).write_text(text, encoding="utf-8")
 
     if path.parent.name == "releases":  # Spack rewrites its own prefixes when it relocates them
-        integrity.record(path)
+        with _meanwhile(log.run, "sync", "--file-system", path):  # leaves little for the one below
+            integrity.record(path)
         manifest = {**manifest, "checksums": integrity.CHECKSUMS}
     log.run("sync", "--file-system", path)  # no power cut may leave a manifest without its files
     write_record(path / releases.MANIFEST, {**manifest, "created": time.time()})

@@ -1,6 +1,7 @@
 """Making a venv from locked wheels in the store, with uv from the same lock and no network."""
 
 import resource
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import List
@@ -35,7 +36,13 @@ class Installer:
         self._log.run(self._program, *options, *arguments, cwd=self._scratch, **variables)
 
     def make_venv(self, path: Path, python: str, packages: List[Json], *options: str) -> None:
+        self.make_empty_venv(path, python)
+        self.fill_venv(path, packages, *options)
+
+    def make_empty_venv(self, path: Path, python: str) -> None:
         self.uv("venv", "--no-project", "--python", python, path)
+
+    def fill_venv(self, path: Path, packages: List[Json], *options: str) -> None:
         self._install(path, packages, *options)
         delete(path / ".lock")  # uv leaves it writable by all
 
@@ -45,14 +52,12 @@ class Installer:
         delete(folder / ".lock")
 
     def _install(self, venv: Path, packages: List[Json], *options: object) -> None:
-        wheels = self._scratch / "wheels"
-        delete(wheels)
-        wheels.mkdir()
+        wheels = Path(tempfile.mkdtemp(prefix="wheels-", dir=str(self._scratch)))
         for artifact in map(Artifact.of, packages):
             (wheels / artifact.file).symlink_to(self._store.path(artifact))
         lines = ["{name}=={version} --hash=sha256:{sha256}\n".format(**package) for package in packages]
-        (self._scratch / "locked.txt").write_text("".join(lines), encoding="utf-8")
+        (wheels / "locked.txt").write_text("".join(lines), encoding="utf-8")
         # Relative names: uv splits these two options' values at spaces.
-        source = ["--no-index", "--find-links=wheels", "--requirements=locked.txt"]
+        source = ["--no-index", f"--find-links={wheels.name}", f"--requirements={wheels.name}/locked.txt"]
         target = ["--python", venv / "bin" / "python", "--link-mode=hardlink"]
         self.uv("pip", "install", "--require-hashes", "--no-deps", *source, *target, *options)
