@@ -36,10 +36,13 @@ def against_the_baseline(work: Path) -> list[str]:
     print("From here on, only CPU time and memory count.", flush=True)
     with Site(work, 4, LOCAL) as site:
         four = shown("Four nodes from nothing", site.deploy(work / "empty-cache"))
+    with Site(work, 4, LOCAL) as site:  # nodes that share cores cost more each, whoever installs
+        four_by_hand = shown("By hand, four nodes", site.by_hand())
     return [
         f"One node from nothing: {hand.seconds / first.seconds:.2f} times faster than by hand",
         f"One node from the cache: {hand.seconds / cached.seconds:.2f} times faster than by hand",
-        f"Four nodes from nothing: {4 * hand.cpu / four.cpu:.2f} times fewer CPU seconds than four by hand",
+        f"Four nodes from nothing: {four_by_hand.cpu / four.cpu:.2f} times fewer CPU seconds than by hand "
+        f"({4 * hand.cpu / four.cpu:.2f} against four times one node by hand)",
         f"Nothing to change: {again.seconds / first.seconds:.3f} of a first run, "
         f"and {again.seconds / facts.seconds:.2f} times a run that gathers facts",
     ]

@@ -64,7 +64,7 @@ class Site:
         return re.findall(r"(?m)^changed: \[(\w+)\]", lines)
 
     def by_hand(self) -> Cost:
-        """On the first node, which has the index on its own disk."""
+        """On all nodes at once, as with pdsh. Each has the index on its own disk."""
         with tempfile.TemporaryDirectory(dir=self._work) as name:
             folder, lock = Path(name), index.locked()
             for file, uses in (("requirements.txt", ("run", "build")), ("samples.txt", ("sample",))):
@@ -75,10 +75,13 @@ class Site:
             for number, patch in enumerate(_stack.find(_stack.DEFAULT).horovod_patches):
                 shutil.copy(patch, folder / "patches" / str(number))
             shutil.copy(Path(__file__).with_name("by_hand.sh"), folder)
-            self._engine("cp", folder, f"{self._lab.container('cn1')}:/srv/hand")
-        self._engine("cp", self._work / "index", f"{self._lab.container('cn1')}:/srv/hand/index")
+            for container in map(self._lab.container, self.nodes):
+                self._engine("cp", folder, f"{container}:/srv/hand")
+                self._engine("cp", self._work / "index", f"{container}:/srv/hand/index")
+        (self._work / "nodes").write_text("\n".join(self.nodes))
+        for_each = ["xargs", f"--arg-file={self._work}/nodes", "--max-procs=0", "-I{}"]
         return self._measure(
-            "ssh", "-F", ssh.config_path(self._lab), "cn1", "bash /srv/hand/by_hand.sh /srv/hand"
+            *for_each, "ssh", "-F", ssh.config_path(self._lab), "{}", "bash /srv/hand/by_hand.sh /srv/hand"
         )
 
     def _play_text(self, text: str) -> Cost:
