@@ -55,7 +55,7 @@ def at_scale(work: Path, few: int, many: int) -> list[str]:
             first = shown(
                 f"{count} nodes, shared, from the cache", site.deploy(work / "cache", f"--forks={FORKS}")
             )
-            writers = site.changed_by("install the release]")
+            writers = site.changed_by("Ship the wheels and install the release")
             costs[count] = first, shown("  and with nothing to change", site.deploy(work / "cache"))
     lines = [
         f"{many / few:.0f} times the nodes, {run}: "

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import shlex
 import shutil
 import tempfile
@@ -13,6 +12,7 @@ from fxlab import cluster, images, index, ssh
 from fxlab.engine import find_engine
 from fxlab.settings import Lab
 
+from benchmarks.deploy import output
 from benchmarks.deploy.cost import Cost, measure
 from fxstack import _stack
 
@@ -60,8 +60,7 @@ class Site:
 
     def changed_by(self, task: str) -> list[str]:
         """The hosts that this task of the last run changed."""
-        lines = (self._work / "log").read_text().partition(task)[2].partition("TASK [")[0]
-        return re.findall(r"(?m)^changed: \[(\w+)\]", lines)
+        return output.changed_by((self._work / "log").read_text(), task)
 
     def by_hand(self) -> Cost:
         """On all nodes at once, as with pdsh. Each has the index on its own disk."""
