@@ -9,8 +9,8 @@ ANSIBLE_CORE ?= ansible-core
 JOBS ?= 2
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
-SCENARIOS := default airgap survey preflight proxy os_packages python mpi slurm samples training kernels acceptance release venv mirror bundle modulefile
-SLOW_SCENARIOS := faults gloo python_source pjm tf22 teaching large sites interruptions package
+SCENARIOS := default survey preflight proxy os_packages python mpi slurm samples training kernels acceptance release venv mirror bundle modulefile
+SLOW_SCENARIOS := airgap faults gloo python_source pjm tf22 teaching large sites interruptions package
 SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)

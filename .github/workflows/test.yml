@@ -79,5 +79,5 @@ jobs:
             awk '$1 == "Repo-baseurl" { printf "%s ", $3 }')
           echo "FXSTACK_LAB_REPOSITORIES=$urls" >>"$GITHUB_ENV"
 
-      - name: Run every role's scenario on the newest ansible-core, and the cluster on 2.16
-        run: sudo --preserve-env env "PATH=$PATH" HOME=/root make JOBS=1 molecule test-oldest
+      - name: Run every role and the air gap on the newest ansible-core, and the cluster on 2.16
+        run: sudo --preserve-env env "PATH=$PATH" HOME=/root make JOBS=1 molecule molecule-airgap test-oldest
