@@ -193,6 +193,13 @@ def test_with_no_source_each_is_accounted_for(dataset: Dataset, store: Store, tm
         _datasets.gather(dataset, store, Downloader(), str(tmp_path / "typo"))
 
 
+def test_apt_without_lists_is_told_to_update(dataset: Dataset, store: Store, programs: Path) -> None:
+    script(programs / "apt-get", "echo 'E: Unable to locate package' >&2; exit 100")
+    script(programs / "dpkg-deb", "exit 1")
+    with pytest.raises(FxstackError, match=r"Unable to locate package\n.*run apt-get update"):
+        _datasets.gather(dataset, store, Downloader())
+
+
 def test_a_node_installs_data_once_and_restores_a_deleted_file(prefix: Prefix) -> None:
     prefix.create()
     files = [stock(prefix.store, name, content).record() for name, content in FILES.items()]

@@ -124,7 +124,11 @@ def _apt(dataset: Dataset, downloader: Downloader) -> Iterator[tuple[Path, Calla
                 command, cwd=folder, env=environment, capture_output=True, text=True, check=False
             )
             if done.returncode:
-                raise FxstackError(downloader.proxy.redact(f"{command[0]} failed: {done.stderr.strip()}"))
+                said = downloader.proxy.redact(done.stderr.strip())
+                raise FxstackError(
+                    f"{command[0]} failed: {said}\n"
+                    "If apt's lists are missing or old, run apt-get update as root."
+                )
             return done.stdout
 
         yield Path(folder), run
