@@ -64,6 +64,8 @@ class Site:
 
     def by_hand(self) -> Cost:
         """On all nodes at once, as with pdsh. Each has the index on its own disk."""
+        for node in self.nodes[1:]:  # only a play's build host gets a compiler
+            self._play_text(_PACKAGES, f"--limit={node}")
         with tempfile.TemporaryDirectory(dir=self._work) as name:
             folder, lock = Path(name), index.locked()
             for file, uses in (("requirements.txt", ("run", "build")), ("samples.txt", ("sample",))):
@@ -83,9 +85,9 @@ class Site:
             *for_each, "ssh", "-F", ssh.config_path(self._lab), "{}", "bash /srv/hand/by_hand.sh /srv/hand"
         )
 
-    def _play_text(self, text: str) -> Cost:
+    def _play_text(self, text: str, *options: str) -> Cost:
         (self._work / "play.yml").write_text(text)
-        return self._play(self._work / "play.yml")
+        return self._play(self._work / "play.yml", *options)
 
     def _play(self, *arguments: str | Path) -> Cost:
         return self._measure("ansible-playbook", "--inventory", self._work / "hosts.json", *arguments)
