@@ -69,6 +69,6 @@ def test_the_scenario_fails(role, tree):
         done = done if done.returncode else molecule("verify")
     finally:
         molecule("destroy")
-    noticed = re.search(r"FAILED \S+|fatal: .*\n.*\n.*", done.stdout)
+    noticed = re.search(r"(FAILED|ERROR) tests/\S+|fatal: .*\n.*\n.*", done.stdout)
     assert done.returncode and noticed, done.stdout[-3000:]
     print(f"\n{role}: {' '.join(noticed.group().split())}")
