@@ -23,7 +23,7 @@ from support import (
     write,
 )
 
-from fxstack import _toolchain
+from fxstack import _lock, _stack, _toolchain
 from fxstack._errors import FxstackError
 from fxstack._node import cpython, horovod, toolchain
 
@@ -166,6 +166,12 @@ def test_horovod_always_has_tensorflow_and_gloo(tmp_path: Path, mpi: dict | None
     variables = horovod.build_environment(tmp_path, GCC_12, mpi, 1)
     assert variables["HOROVOD_WITH_TENSORFLOW"] == variables["HOROVOD_WITH_GLOO"] == "1"
     assert [name for name in variables if name.endswith("_MPI")] == [switch]
+
+
+def test_only_the_locked_horovod_is_compiled_in_batches() -> None:
+    version = _lock.read(_stack.find("tf2.20"), "aarch64").named("horovod").version
+    assert "UNITY_BUILD" in horovod.shortcuts(Path(f"horovod-{version}"))
+    assert "UNITY_BUILD" not in horovod.shortcuts(Path("horovod-0.27.0"))
 
 
 def test_a_horovod_without_its_tensorflow_extension_fails_the_build(tmp_path: Path) -> None:

@@ -37,7 +37,21 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_G
   cmake_language(DEFER CALL precompile)
 endif()
 """
-_AFTER_PROJECT = 'set(CMAKE_PROJECT_horovod_INCLUDE "${CMAKE_CURRENT_LIST_DIR}/headers.cmake")\n'
+# Saves a quarter of the rest. A batch of 8 takes about as long as mpi_ops.cc, so many cores lose nothing.
+_BATCHES = """
+function(batch)
+  if(TARGET compatible17_gloo)
+    set_target_properties(tensorflow compatible17_gloo PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+    # The first redefines LOG, the second ReductionFunction.
+    set_source_files_properties(horovod/tensorflow/mpi_ops.cc third_party/compatible17_gloo/gloo/allreduce.cc
+      TARGET_DIRECTORY tensorflow compatible17_gloo PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endfunction()
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.19)
+  cmake_language(DEFER CALL batch)
+endif()
+"""
+_AFTER_PROJECT = 'set(CMAKE_PROJECT_horovod_INCLUDE "${CMAKE_CURRENT_LIST_DIR}/shortcuts.cmake")\n'
 
 
 def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: int) -> Json:
@@ -52,7 +66,7 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
         if recipe["mpi"]:
             find_mpi_file(source).write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
         (work / "settings.cmake").write_text(_CMAKE_SETTINGS + _AFTER_PROJECT, encoding="utf-8")
-        (work / "headers.cmake").write_text(_PRECOMPILED_HEADERS, encoding="utf-8")
+        (work / "shortcuts.cmake").write_text(shortcuts(source), encoding="utf-8")
 
         installer = Installer(prefix.store, recipe["uv"], work, log)
         installer.make_venv(work / "venv", recipe["python"], recipe["packages"])
@@ -66,6 +80,11 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
         return wheel
 
     return build.once(prefix, "horovod", key, build_dir, make)
+
+
+def shortcuts(source: Path) -> str:
+    """Files compiled as one share their private names, and another version's could clash."""
+    return _PRECOMPILED_HEADERS + (_BATCHES if source.name == "horovod-0.28.1" else "")
 
 
 def uses_cmake(source: Path) -> bool:
