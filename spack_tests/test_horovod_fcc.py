@@ -80,5 +80,13 @@ def test_two_ranks_sum_over_fujitsu_mpi(installed, compiler, tmp_path):
     assert json.loads(output.splitlines()[-1]) == ["0.19.5", 2, 3, True, False]
 
 
+def test_a_second_version_of_the_sample_code_has_a_folder_of_its_own(installed):
+    samples = Path(installed["fx-wheels"], "share/samples")
+    assert {str(path.relative_to(samples)) for path in samples.rglob("*.dist-info")} == {
+        "tf_models_official-2.2.2.dist-info",
+        "tf-models-official-0.0.3.dev1/tf_models_official-0.0.3.dev1.dist-info",
+    }
+
+
 def test_the_stand_alone_tests_pass(installed, spack):
     assert "1 passed of 1 spec" in spack("test", "run", "fx-horovod")

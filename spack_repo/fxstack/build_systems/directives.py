@@ -49,7 +49,7 @@ def locked_files(wanted: Callable[[Json], bool]) -> None:
         for arch in stack.platforms:
             for entry in filter(wanted, stack.locked(arch)):
                 resource(
-                    name=entry["name"],
+                    name="{name}-{version}".format(**entry),  # names its stage, so is unique
                     url=index_url(entry["name"], entry["file"]),
                     sha256=entry["sha256"],
                     expand=False,

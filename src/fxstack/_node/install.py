@@ -46,11 +46,11 @@ def _meanwhile(work: Callable[..., None], *arguments: object) -> Iterator[None]:
 
 
 def _place_samples(installer: Installer, path: Path, packages: List[Json]) -> None:
-    for folder, some in _by_folder(packages).items():
+    for folder, some in by_folder(packages).items():
         installer.fill_folder(path / SAMPLE_CODE / folder, path, some)
 
 
-def _by_folder(packages: List[Json]) -> Dict[str, List[Json]]:
+def by_folder(packages: List[Json]) -> Dict[str, List[Json]]:
     """A further version of a package gets a subfolder."""
     folders: Dict[str, List[Json]] = {}
     for package in packages:

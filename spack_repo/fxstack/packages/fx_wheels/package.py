@@ -1,5 +1,6 @@
 from typing import Any
 
+from fxstack._node.install import SAMPLE_CODE, by_folder
 from spack_repo.fxstack.build_systems.directives import local_version, locked_files
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import stacks
@@ -25,6 +26,7 @@ class FxWheels(StackPythonPackage):
             {wheel.name: wheel for wheel in self.staged()},
         )
         self.pip_install(*(staged[entry["file"]] for entry in locked if _runs(entry)))
-        samples = [staged[entry["file"]] for entry in locked if entry["use"] == "sample"]
-        if samples:
-            self.pip_install(*samples, where=f"--target={prefix}/share/samples")
+        samples = [entry for entry in locked if entry["use"] == "sample"]
+        for folder, some in by_folder(samples).items():
+            wheels = [staged[entry["file"]] for entry in some]
+            self.pip_install(*wheels, where=f"--target={prefix}/{SAMPLE_CODE}/{folder}")
