@@ -18,7 +18,8 @@ FORKS = 10  # verifying takes over 1 GiB on a node, and the lab's nodes share on
 def shown(title: str, cost: Cost) -> Cost:
     print(
         f"{title:34} {cost.seconds:6.1f} s {cost.cpu:6.1f} CPU s; the controller "
-        f"{cost.controller_cpu:5.1f} CPU s, {cost.controller_memory / 1e6:4.0f} MB",
+        f"{cost.controller_cpu:5.1f} CPU s ({cost.serial_cpu:4.1f} serial), "
+        f"{cost.controller_memory / 1e6:4.0f} MB",
         flush=True,
     )
     return cost

@@ -9,7 +9,7 @@ import resource
 import signal
 import subprocess
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Callable, NamedTuple
 
@@ -21,6 +21,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 class Cost(NamedTuple):
     seconds: float
     controller_cpu: float
+    serial_cpu: float  # the part in the command's first process, which more cores do not shorten
     controller_memory: int  # the peak, with shared pages counted once
     nodes_cpu: float
 
@@ -32,27 +33,29 @@ class Cost(NamedTuple):
 def measure(command: list[str], log: Path, nodes_cpu: Callable[[], float]) -> Cost:
     before = nodes_cpu()
     with ProcessPoolExecutor(1) as apart:
-        status, seconds, cpu, memory = apart.submit(_run, command, log).result()
+        status, seconds, cpu, serial, memory = apart.submit(_run, command, log).result()
     if status:
         raise SystemExit(f"{command[0]} failed:\n{log.read_text(errors='replace')[-4000:]}")
-    return Cost(seconds, cpu, memory, nodes_cpu() - before)
+    return Cost(seconds, cpu, serial, memory, nodes_cpu() - before)
 
 
-def _run(command: list[str], log: Path) -> tuple[int, float, float, int]:
+def _run(command: list[str], log: Path) -> tuple[int, float, float, float, int]:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # ssh's masters detach, and do all the encrypting
     start, peak = time.monotonic(), 0
     with log.open("wb") as stream:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream)
-    while child.returncode is None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(0.5)
-        peak = max(peak, _memory())
-    seconds = time.monotonic() - start
+    with ThreadPoolExecutor(1) as waiter:
+        # Not reaped yet, so that its own times stay readable.
+        ended = waiter.submit(os.waitid, os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        while wait([ended], 0.5).not_done:
+            peak = max(peak, _memory())
+    seconds, own = time.monotonic() - start, psutil.Process(child.pid).cpu_times()
+    status = child.wait()
     for master in psutil.Process().children():
         master.send_signal(signal.SIGTERM)
         os.waitpid(master.pid, 0)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return child.returncode, seconds, used.ru_utime + used.ru_stime, peak
+    return status, seconds, used.ru_utime + used.ru_stime, own.user + own.system, peak
 
 
 def _memory() -> int:
