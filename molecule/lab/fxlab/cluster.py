@@ -86,6 +86,7 @@ def _start(lab: Lab, engine: Engine, image: str, node: str, air_gap: bool) -> No
         "--cap-add=SYS_CHROOT",  # sshd
         *engine.systemd_options,
         image,
+        cwd=lab.state,  # where podman's conmon leaves a file after a kill for want of memory
     )
 
 

@@ -17,8 +17,8 @@ class Engine:
     name: str
     env: dict[str, str] = field(repr=False)
 
-    def __call__(self, *args: str | Path, stdin: str = "") -> str:
-        return run(self.name, *args, env=self.env, stdin=stdin)
+    def __call__(self, *args: str | Path, stdin: str = "", cwd: Path | None = None) -> str:
+        return run(self.name, *args, env=self.env, stdin=stdin, cwd=cwd)
 
     def has(self, kind: str, name: str) -> bool:
         """Whether an image, network or volume exists."""

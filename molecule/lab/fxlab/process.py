@@ -17,9 +17,11 @@ def require(program: str, remedy: str) -> None:
         raise LabError(f"{program} is not installed: {remedy}")
 
 
-def run(*argv: str | Path, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
+def run(
+    *argv: str | Path, env: Mapping[str, str] | None = None, stdin: str = "", cwd: Path | None = None
+) -> str:
     """Return a command's output. A failure carries the end of what it printed."""
-    done = subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True, check=False)
+    done = subprocess.run(argv, env=env, cwd=cwd, input=stdin, capture_output=True, text=True, check=False)
     if done.returncode:
         tail = "\n".join(done.stdout.splitlines()[-30:] + done.stderr.splitlines()[-30:])
         command = shlex.join("..." if "\n" in str(word) else str(word) for word in argv)

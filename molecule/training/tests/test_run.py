@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from fxlab.engine import find_engine
-from fxlab.settings import Lab
+from fxlab.settings import LAB_DIR, Lab
 
 RUN = "/shared/fxstack/*/current/bin/fxstack run"
 DESCEND = (Path(__file__).parents[1] / "files/descend.py").read_text()
@@ -74,6 +74,7 @@ def test_a_rank_over_its_nodes_memory_limit_is_named(bob, node):
         limit("1024g")
     assert "Rank 1 on cn2 failed first: out of memory (137)" in done.stderr
     assert (done.rc, left(node)) == (1, [])
+    assert list(LAB_DIR.parent.rglob("oom")) == []  # conmon's, which would dirty the working tree
 
 
 def test_tf_distribute_finds_its_workers(bob):
