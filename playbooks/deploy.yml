@@ -18,9 +18,9 @@
     - fxstack.hpc.os_packages
     - fxstack.hpc.python
     - fxstack.hpc.mpi
+    - fxstack.hpc.samples # first, so that a missing data set is not found after hours of building
     - fxstack.hpc.venv
     - fxstack.hpc.spack
-    - fxstack.hpc.samples
     - fxstack.hpc.modulefile
     - fxstack.hpc.release
     - fxstack.hpc.training

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import gzip
 import re
@@ -78,6 +79,20 @@ def test_a_site_gets_what_it_asks_for_and_what_deployment_trains_on(
     context = Mock(settings={"datasets": asked, "train": train})
     training.install_data(context)
     assert [call.kwargs["name"] for call in context.call.call_args_list] == installed
+
+
+@pytest.mark.parametrize(
+    ("writes", "builds", "stops"), [(True, False, True), (False, True, True), (False, False, False)]
+)
+def test_a_bad_data_set_stops_the_writer_and_the_builder(
+    store: Store, tmp_path: Path, writes: bool, builds: bool, stops: bool
+) -> None:
+    write(tmp_path / "data/train-images-idx3-ubyte", "other pixels")
+    settings = {"datasets": [], "train": True, "data_source": str(tmp_path / "data")}
+    context = Mock(settings=settings, check=False, cache=store, downloader=Downloader(), is_builder=builds)
+    context.call.return_value, context.is_writer.return_value = False, writes
+    with pytest.raises(FxstackError, match="Refused train-images") if stops else contextlib.nullcontext():
+        assert training.install_data(context) == {"changed": False}
 
 
 def test_apt_is_not_asked_for_a_data_set_without_a_package(

@@ -105,3 +105,18 @@ def test_a_forced_rebuild_takes_nothing_from_a_cache_and_may_fail_safely(control
     node("cn1").check_output(f"printf '#!/bin/sh\\nexit 1\\n' > {cc1plus}")
     assert "The Horovod build failed" in controller.play("playbooks/rebuild.yml", "--limit=cn1").text
     assert active("cn1") == "tf2.20"
+
+
+def test_a_bad_data_set_stops_a_deployment_before_any_wheel_is_fetched(controller, node, tmp_path):
+    (tmp_path / "train-images-idx3-ubyte").write_text("other pixels")
+    outcome = controller.play(
+        DEPLOY,
+        fxstack_prefix="/shared/other",
+        fxstack_modulefile_link_dir="",
+        fxstack_data_source=str(tmp_path),
+        fxstack_cache_dir=str(tmp_path / "cache"),
+    )
+    assert outcome.status != 0
+    assert "Refused train-images-idx3-ubyte" in outcome.text
+    assert sum(path.stat().st_size for path in tmp_path.glob("cache/**/*")) < 1 << 20
+    assert node("cn1").run("ls /shared/other/*/releases/*").failed

@@ -30,8 +30,11 @@ def install_data(context: Context) -> Json:
     for dataset in absent_datasets(context):
         if context.check:
             changed = True
-        elif context.is_writer():
+            continue
+        writes = context.is_writer()
+        if writes or context.is_builder:  # if it cannot be had, the builder must stop too
             _datasets.gather(dataset, context.cache, context.downloader, context.settings["data_source"])
+        if writes:
             transfer.ship(context, dataset.files)
             changed = context.call("data.install", **_files(dataset)) or changed
     return {"changed": changed}
