@@ -120,11 +120,45 @@ def test_only_what_a_node_lacks_is_shipped(node: Context, prefix: Prefix) -> Non
     assert not list(prefix.state.glob("incoming-*"))
 
 
-def test_a_file_damaged_on_the_way_is_refused_by_name(node: Context, prefix: Prefix) -> None:
+@pytest.mark.parametrize("sender", ["the installer", "another user"])
+def test_small_files_travel_together(node: Context, prefix: Prefix, sender: str, monkeypatch) -> None:
+    if sender == "another user" and os.geteuid():
+        pytest.skip("needs root")
+    monkeypatch.setattr(transfer, "PARCEL_BYTES", 10)
+    artifacts = [stock(node.cache, f"{size}.whl", os.urandom(size)) for size in (30, 3, 0, 6, 4, 1, 5)]
+    sizes, uploads = [], []
+
+    def put(source: Path, target: str) -> None:
+        sizes.append(write(Path(target), source.read_bytes()).stat().st_size)
+        if sender == "another user":
+            os.chown(target, 4242, -1)
+            uploads.append(os.open(target, os.O_WRONLY))
+
+    monkeypatch.setattr(node.copier, "put", put)
+    transfer.ship(node, artifacts)
+    for descriptor in uploads:  # the sender keeps no hold
+        os.write(descriptor, b"later")
+        os.close(descriptor)
+    assert sizes == [0 + 1 + 3 + 4, 5, 6, 30]
+    assert all(map(prefix.store.has, artifacts))
+    assert not list(prefix.state.glob("incoming-*"))
+
+
+def test_a_controller_without_room_to_pack_says_so(node: Context, prefix: Prefix, monkeypatch) -> None:
+    monkeypatch.setattr("tempfile.tempdir", str(prefix.root / "absent"))
+    with pytest.raises(FxstackError, match=r"The controller cannot pack files: .*absent.*TMPDIR"):
+        transfer.ship(node, [stock(node.cache, name, name.encode()) for name in "ab"])
+    assert not list(prefix.state.glob("incoming-*"))
+
+
+@pytest.mark.parametrize("others", [[], ["b", "longer"]])
+def test_a_file_damaged_on_the_way_is_refused_by_name(
+    node: Context, prefix: Prefix, others: list[str]
+) -> None:
     artifact = artifact_of("a.whl", b"a")
     write(node.cache.path(artifact), "rot")
     with pytest.raises(FxstackError, match=r"Refused a\.whl from the controller"):
-        transfer.ship(node, [artifact])
+        transfer.ship(node, [artifact, *(stock(node.cache, name, name.encode()) for name in others)])
     assert not prefix.store.path(artifact).exists()
     assert not list(prefix.state.glob("incoming-*"))
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Iterator
 
 from fxstack._artifacts import Artifact, Store
 from fxstack._deploy.context import Context
@@ -14,6 +16,7 @@ from fxstack._index import Index
 from fxstack._lock import Package
 
 _GIB_PER_JOB = 2  # a compile with TensorFlow's headers takes over 1 GiB
+PARCEL_BYTES = 16 << 20
 
 
 def download(context: Context, packages: list[Package]) -> None:
@@ -35,13 +38,41 @@ def ship(context: Context, artifacts: list[Artifact], store: Store | None = None
     wanted = context.call("shipping.expect", artifacts=records, sender_uid=context.copier.uid)
     if not wanted["lacking"]:
         return
+    parcels = _parcels(wanted["lacking"], store)
     try:
-        for artifact in map(Artifact.of, wanted["lacking"]):
-            context.copier.put(store.path(artifact), f"{wanted['folder']}/{artifact.sha256}")
-    except FxstackError as error:
-        context.call("shipping.receive", folder=wanted["folder"], artifacts=[])
+        for number, parcel in enumerate(parcels):
+            with _as_one_file([store.path(Artifact.of(record)) for record in parcel]) as file:
+                context.copier.put(file, f"{wanted['folder']}/{number}")
+    except (FxstackError, OSError) as error:
+        context.call("shipping.receive", folder=wanted["folder"], parcels=[])
+        if isinstance(error, OSError):
+            raise FxstackError(
+                f"The controller cannot pack files: {error}. Correct that, or set TMPDIR."
+            ) from None
         raise FxstackError(f"Cannot copy to {context.prefix.root}. Is its disk full? {error}") from None
-    context.call("shipping.receive", folder=wanted["folder"], artifacts=wanted["lacking"])
+    context.call("shipping.receive", folder=wanted["folder"], parcels=parcels)
+
+
+def _parcels(records: list[Json], store: Store) -> list[list[Json]]:
+    """Small files travel together, as starting a copy takes as long as sending megabytes."""
+    sized = [{**record, "size": store.path(Artifact.of(record)).stat().st_size} for record in records]
+    parcels: list[list[Json]] = []
+    for record in sorted(sized, key=lambda record: record["size"]):
+        if not parcels or sum(each["size"] for each in (*parcels[-1], record)) > PARCEL_BYTES:
+            parcels.append([])
+        parcels[-1].append(record)
+    return parcels
+
+
+@contextlib.contextmanager
+def _as_one_file(files: list[Path]) -> Iterator[Path]:
+    if len(files) == 1:
+        yield files[0]
+        return
+    with tempfile.NamedTemporaryFile(prefix="fxstack-parcel-") as joined:
+        joined.writelines(file.read_bytes() for file in files)
+        joined.flush()
+        yield Path(joined.name)
 
 
 def build(context: Context, step: str, key: str, recipe: Json, inputs: list[Artifact]) -> None:

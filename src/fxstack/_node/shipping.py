@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
-from typing import List, Optional
+from typing import Iterator, List, Optional
 
 from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, read_record, write_record
@@ -38,19 +38,34 @@ def expect(prefix: Prefix, artifacts: List[Json], sender_uid: int) -> Json:
     return {"lacking": lacking, "folder": folder}
 
 
-def receive(prefix: Prefix, folder: str, artifacts: List[Json]) -> None:
-    """Move uploads into the store. With no artifacts, this only clears up after a failed upload."""
+def receive(prefix: Prefix, folder: str, parcels: List[List[Json]]) -> None:
+    """Move uploads into the store. With no parcels, this only clears up after a failed upload.
+
+    A parcel is a file named by its number, that holds its artifacts one after another.
+    """
+    copy = Path(folder + ".copy")
     try:
         os.chown(folder, os.geteuid(), -1)  # the sender has finished with it
-        for artifact in map(Artifact.of, artifacts):
-            upload = Path(folder, artifact.sha256)
-            if upload.lstat().st_uid != os.geteuid():  # copied, so the sender keeps no hold on it
-                os.lchown(str(upload), os.geteuid(), -1)
-                upload = Path(shutil.copyfile(str(upload), folder + ".copy"))
-            prefix.store.add(artifact, upload, "the controller")
+        for number, parcel in enumerate(parcels):
+            for record, file in zip(parcel, _open(Path(folder, str(number)), parcel, copy)):
+                prefix.store.add(Artifact.of(record), file, "the controller")
     finally:
         delete(Path(folder))
-        delete(Path(folder + ".copy"))
+        delete(copy)
+
+
+def _open(upload: Path, parcel: List[Json], copy: Path) -> Iterator[Path]:
+    """Each artifact in turn, as a file on which the sender keeps no hold."""
+    foreign = upload.lstat().st_uid != os.geteuid()
+    if foreign:
+        os.lchown(str(upload), os.geteuid(), -1)
+    if len(parcel) == 1:
+        yield Path(shutil.copyfile(str(upload), str(copy))) if foreign else upload
+        return
+    with upload.open("rb") as stream:
+        for record in parcel:
+            copy.write_bytes(stream.read(record["size"]))
+            yield copy
 
 
 def built(prefix: Prefix, key: str) -> Optional[Json]:
