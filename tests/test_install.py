@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
@@ -31,10 +32,9 @@ from support import (
 )
 
 from fxstack import _remote, _stack
-from fxstack._artifacts import Artifact
 from fxstack._errors import FxstackError
 from fxstack._files import Json, read_record, write_record
-from fxstack._node import releases, toolchain
+from fxstack._node import integrity, releases, toolchain
 from fxstack._node.prefix import Prefix
 
 
@@ -116,6 +116,26 @@ def test_a_release_holds_only_its_locked_packages(installed: Prefix) -> None:
     assert leftovers(installed) == []
 
 
+def test_no_user_has_to_compile_a_module(installed: Prefix) -> None:
+    release = installed.current.resolve()
+    modules = [*release.glob("lib/**/*.py"), *release.glob("share/samples/**/*.py")]
+    assert {"yaml", "fxstack", "samples"} <= {part for module in modules for part in module.parts}
+    assert [module for module in modules if not os.path.exists(cache_from_source(str(module)))] == []
+    said = run(release / "bin/python", "-B", "-v", "-c", "import tiny, yaml, fxstack.cli").stderr
+    loaded = [line for line in said.splitlines() if line.startswith("# code object") and "tiny-1" in line]
+    assert {line.rstrip("'\"").rpartition(".")[2] for line in loaded} == {"pyc"}
+
+
+def test_every_file_has_its_checksum_bytecode_too(installed: Prefix) -> None:
+    release = installed.current.resolve()
+    files = {
+        str(path.relative_to(release)) for path in release.rglob("*") if path.is_symlink() or path.is_file()
+    }
+    recorded = read_record(release / integrity.CHECKSUMS)["files"]
+    assert set(recorded) == files - {integrity.CHECKSUMS, "manifest.json"}
+    assert integrity.damaged_in(release) == []
+
+
 def test_a_process_started_through_current_has_its_release_on_sys_path_once(installed: Prefix) -> None:
     # Twice, and importlib.metadata lists every package and entry point twice.
     paths = python(installed.current, "import sys; print(*sys.path, sep='\\n')").splitlines()
@@ -176,17 +196,15 @@ def test_a_release_with_a_manifest_of_a_later_format_does_not_run(installed: Pre
     assert (done.returncode, "Update fxstack" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
-@pytest.mark.parametrize("damaged", ["tiny", "uv"])
+@pytest.mark.parametrize("damaged", ["tiny", "pyyaml", "models", "uv"])
 def test_a_wheel_with_the_wrong_hash_leaves_current_as_it_was(
     prefix: Prefix, installer: Installer, tmp_path: Path, damaged: str
 ) -> None:
     releases.activate(prefix, fake_release(prefix, "old").name, None, remember=True)
-    arguments = installer.prepare(prefix, "1")
-    file = prefix.store.path(Artifact.of(arguments.get(damaged) or arguments["manifest"]["packages"][0]))
+    arguments = installer.prepare(prefix, "1", whole=True)
+    file = next(prefix.store.root.glob(f"artifacts/*/{damaged}-1*"))
     wheel(tmp_path, damaged, "1", files={"other.py": ""}).replace(file)
-    with pytest.raises(
-        FxstackError, match=rf"Hash mismatch for `{damaged}==1|{file.name} is missing or damaged"
-    ):
+    with pytest.raises(FxstackError, match=f"{file.name} is missing or damaged"):
         call(prefix, "install.release", **arguments)
     assert (releases.current(prefix), os.listdir(prefix.releases), leftovers(prefix)) == ("old", ["old"], [])
 

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any, Dict, Iterator, List
+from typing import Any, Dict, Iterator, List, Union
 
 from fxstack._errors import FxstackError
 
@@ -18,9 +18,9 @@ Json = Dict[str, Any]
 held_locks: List[int] = []
 
 
-def sha256_of(path: Path) -> str:
+def sha256_of(path: Union[Path, str]) -> str:
     digest = hashlib.sha256()
-    with path.open("rb") as stream:
+    with open(path, "rb", buffering=0) as stream:
         for block in iter(lambda: stream.read(1 << 20), b""):
             digest.update(block)
     return digest.hexdigest()

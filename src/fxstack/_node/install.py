@@ -10,7 +10,7 @@ from typing import Callable, Dict, Iterator, List
 
 from fxstack._artifacts import Artifact
 from fxstack._files import Json, delete, write_atomically, write_record
-from fxstack._node import activation_files, integrity, releases
+from fxstack._node import activation_files, bytecode, integrity, releases
 from fxstack._node.kernel_build import LIBRARY
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log
@@ -24,17 +24,30 @@ exec {python} -I -m fxstack "$@"
 
 def release(prefix: Prefix, manifest: Json, uv: Json, sources: Dict[str, str]) -> bool:
     def fill(path: Path, log: Log) -> None:
+        # Unpacking and hashing leave cores idle, so bytecode is compiled beside both.
+        *small, largest = sorted(manifest["packages"], key=lambda package: _size(prefix, package))
         with prefix.scratch("install") as scratch:
             installer = Installer(prefix.store, uv, scratch, log)
             installer.make_empty_venv(path, manifest["python"]["path"])
-            # TensorFlow's wheel keeps only one core busy.
-            with _meanwhile(_place_samples, installer, path, manifest.get("sample_packages", [])):
-                # Users cannot write here: bytecode that is not made now would be compiled at every import.
-                installer.fill_venv(path, manifest["packages"], "--compile-bytecode")
-            kernels = manifest.get("kernels") and _place_kernels(prefix, path, manifest["kernels"])
-            complete(path, {**manifest, "kernels": kernels}, sources, log)
+            with bytecode.compiling(path, [path / "lib", path / SAMPLE_CODE], scratch, log) as compile_new:
+                with _meanwhile(_place_samples, installer, path, manifest.get("sample_packages", [])):
+                    installer.fill_venv(path, small)
+                compile_new()
+                installer.fill_venv(path, [largest])
+                kernels = manifest.get("kernels") and _place_kernels(prefix, path, manifest["kernels"])
+                _furnish(path, manifest, sources)
+                compile_new()
+                # This sync leaves little for the last one.
+                with _meanwhile(installer.drop_cache), _meanwhile(_sync, path, log):
+                    known = integrity.without_bytecode(path)
+        _seal(path, {**manifest, "kernels": kernels}, log, known)
 
     return once(prefix, manifest["name"], fill)
+
+
+def _size(prefix: Prefix, package: Json) -> int:
+    file = prefix.store.path(Artifact.of(package))
+    return file.stat().st_size if file.exists() else 0
 
 
 @contextlib.contextmanager
@@ -85,12 +98,19 @@ def once(prefix: Prefix, name: str, fill: Callable[[Path, Log], None]) -> bool:
 
 def complete(path: Path, manifest: Json, sources: Dict[str, str], log: Log) -> None:
     """Turn a filled venv into a release."""
+    _furnish(path, manifest, sources)
+    log.run(
+        path / "bin/python", "-I", "-m", "compileall", "-q", *path.glob("lib/python*/site-packages/fxstack")
+    )
+    _seal(path, manifest, log, {})
+
+
+def _furnish(path: Path, manifest: Json, sources: Dict[str, str]) -> None:
     python = path / "bin/python"
     site_packages = next(path.glob("lib/python*/site-packages"))
     for name, text in sources.items():
         (site_packages / name).parent.mkdir(exist_ok=True, parents=True)
         (site_packages / name).write_text(text, encoding="utf-8")
-    log.run(python, "-I", "-m", "compileall", "-q", site_packages / "fxstack")
     hook = "import fxstack._startup; fxstack._startup.prepare({!a})\n".format(manifest["environment"])
     (site_packages / "fxstack.pth").write_text(hook, encoding="ascii")
     write_atomically(path / "bin/fxstack", _LAUNCHER.format(python=shlex.quote(str(python))).encode(), 0o755)
@@ -101,9 +121,15 @@ def complete(path: Path, manifest: Json, sources: Dict[str, str], log: Log) -> N
         (path / name).parent.mkdir(exist_ok=True)
         (path / name).write_text(text, encoding="utf-8")
 
+
+def _seal(path: Path, manifest: Json, log: Log, known_checksums: Dict[str, str]) -> None:
     if path.parent.name == "releases":  # Spack rewrites its own prefixes when it relocates them
-        with _meanwhile(log.run, "sync", "--file-system", path):  # leaves little for the one below
-            integrity.record(path)
+        with _meanwhile(_sync, path, log):
+            integrity.record(path, known_checksums)
         manifest = {**manifest, "checksums": integrity.CHECKSUMS}
-    log.run("sync", "--file-system", path)  # no power cut may leave a manifest without its files
+    _sync(path, log)  # no power cut may leave a manifest without its files
     write_record(path / releases.MANIFEST, {**manifest, "created": time.time()})
+
+
+def _sync(path: Path, log: Log) -> None:
+    log.run("sync", "--file-system", path)

@@ -19,7 +19,7 @@ class Installer:
             member = next(name for name in wheel.namelist() if name.endswith(".data/scripts/uv"))
             self._program.write_bytes(wheel.read(member))
         self._program.chmod(0o700)
-        # uv starts a Python for each core, and may then run out of the usual 1024 files.
+        # uv opens files on every core, and may then run out of the usual 1024.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
@@ -31,33 +31,38 @@ class Installer:
             "--cache-dir",
             self._scratch / "cache",
         ]
-        # A busy shared file system can take longer than the minute that uv allows for one file.
-        variables = {"TMPDIR": str(self._scratch), "UV_COMPILE_BYTECODE_TIMEOUT": "0", **variables}
+        variables = {"TMPDIR": str(self._scratch), **variables}
         self._log.run(self._program, *options, *arguments, cwd=self._scratch, **variables)
 
-    def make_venv(self, path: Path, python: str, packages: List[Json], *options: str) -> None:
+    def make_venv(self, path: Path, python: str, packages: List[Json]) -> None:
         self.make_empty_venv(path, python)
-        self.fill_venv(path, packages, *options)
+        self.fill_venv(path, packages)
 
     def make_empty_venv(self, path: Path, python: str) -> None:
         self.uv("venv", "--no-project", "--python", python, path)
 
-    def fill_venv(self, path: Path, packages: List[Json], *options: str) -> None:
-        self._install(path, packages, *options)
+    def fill_venv(self, path: Path, packages: List[Json]) -> None:
+        self._install(path, packages)
         delete(path / ".lock")  # uv leaves it writable by all
 
     def fill_folder(self, folder: Path, venv: Path, packages: List[Json]) -> None:
         """For the venv's Python, but not on its path."""
-        self._install(venv, packages, "--target", folder, "--compile-bytecode")
+        self._install(venv, packages, "--target", folder)
         delete(folder / ".lock")
 
+    def drop_cache(self) -> None:
+        delete(self._scratch / "cache")
+
     def _install(self, venv: Path, packages: List[Json], *options: object) -> None:
+        if not packages:
+            return
         wheels = Path(tempfile.mkdtemp(prefix="wheels-", dir=str(self._scratch)))
+        # The hashes are checked here: if uv has one to check, it unpacks that wheel on a single core.
         for artifact in map(Artifact.of, packages):
-            (wheels / artifact.file).symlink_to(self._store.path(artifact))
-        lines = ["{name}=={version} --hash=sha256:{sha256}\n".format(**package) for package in packages]
+            (wheels / artifact.file).symlink_to(self._store.require(artifact))
+        lines = ["{name}=={version}\n".format(**package) for package in packages]
         (wheels / "locked.txt").write_text("".join(lines), encoding="utf-8")
         # Relative names: uv splits these two options' values at spaces.
         source = ["--no-index", f"--find-links={wheels.name}", f"--requirements={wheels.name}/locked.txt"]
         target = ["--python", venv / "bin" / "python", "--link-mode=hardlink"]
-        self.uv("pip", "install", "--require-hashes", "--no-deps", *source, *target, *options)
+        self.uv("pip", "install", "--no-deps", *source, *target, *options)
