@@ -53,7 +53,8 @@ def test_a_full_disk_on_one_node_leaves_a_on_both(controller, node, active, b):
 def test_a_run_killed_while_installing_leaves_a(controller, node, active, b):
     run = controller.start(DEPLOY, fxstack_stack=b)
     wait_for(run, node("cn1"), "ls -d /opt/fxstack/*/releases/b-*/lib/*/site-packages/tensorflow")
-    node("cn1").check_output("pkill -KILL -f 'stdin.buffer.rea[d]'; pkill -KILL -x uv")
+    node("cn1").check_output("pkill -KILL -f 'stdin.buffer.rea[d]'")
+    node("cn1").run("pkill -KILL -x uv; pkill -KILL -f 'py_compil[e]'")  # whichever is at work
     os.killpg(run.process.pid, signal.SIGKILL)
     run.wait()
     assert node("cn1").run("ls /opt/fxstack/*/releases/b-*/manifest.json").failed
