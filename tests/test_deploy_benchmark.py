@@ -2,8 +2,9 @@ import sys
 
 import pytest
 
-from benchmarks.deploy.cost import measure
-from benchmarks.deploy.output import changed_by
+from benchmarks.deploy import growth
+from benchmarks.deploy.cost import Cost, measure
+from benchmarks.deploy.output import changed_by, require_unchanged
 
 OUTPUT = """
 TASK [fxstack.hpc.venv : Validating arguments against arg spec 'main' - Compile, and install the release] ***
@@ -28,6 +29,31 @@ def test_only_the_named_tasks_hosts_count():
 def test_a_task_that_did_not_run_is_not_one_that_changed_nothing():
     with pytest.raises(SystemExit, match="found 0"):
         changed_by(OUTPUT, "install the release")
+
+
+def recap(**changes):
+    rows = [f"{host:26} : ok=46   changed={count:<4} unreachable=0" for host, count in changes.items()]
+    return OUTPUT + "\n".join(rows)
+
+
+def test_a_run_counts_as_unchanged_only_if_each_host_ran_and_none_changed():
+    require_unchanged(recap(cn10=0, cn2=0), ["cn2", "cn10"])
+    for output in (recap(cn10=0, cn2=1), recap(cn10=0), recap(cn10=0, cn2=0, cn3=0), ""):
+        with pytest.raises(SystemExit, match="Expected no change on each of 2 hosts"):
+            require_unchanged(output, ["cn2", "cn10"])
+
+
+def cost(cpu, memory):
+    return Cost(seconds=0, controller_cpu=cpu, serial_cpu=0, controller_memory=memory, nodes_cpu=0)
+
+
+def test_growth_is_the_median_of_each_pairs_own_ratio():
+    pairs = [(cost(1, 10), cost(12, 50)), (cost(2, 10), cost(16, 40)), (cost(3, 10), cost(27, 60))]
+    assert growth.describe(pairs) == (
+        "9.00 times (median of 3: 8.00 to 12.00) the controller's CPU time, "
+        "5.00 times (median of 3: 4.00 to 6.00) its memory"
+    )
+    assert growth.describe(pairs[:1]) == "12.00 times the controller's CPU time, 5.00 times its memory"
 
 
 def test_a_forks_cpu_time_counts_but_is_not_serial(tmp_path):

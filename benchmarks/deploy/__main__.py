@@ -8,11 +8,13 @@ from pathlib import Path
 
 from fxlab import index
 
+from benchmarks.deploy import growth
 from benchmarks.deploy.cost import Cost
 from benchmarks.deploy.site import Site
 
 LOCAL, SHARED = "/opt/fxstack", "/shared/fxstack"
 FORKS = 10  # verifying takes over 1 GiB on a node, and the lab's nodes share one machine's memory
+ROUNDS = 5
 
 
 def shown(title: str, cost: Cost) -> Cost:
@@ -30,7 +32,7 @@ def against_the_baseline(work: Path) -> list[str]:
         hand = shown("By hand, one node", site.by_hand())
     with Site(work, 1, LOCAL) as site:
         first = shown("One node from nothing", site.deploy(work / "cache"))
-        again = shown("Nothing to change", site.deploy(work / "cache"))
+        again = shown("Nothing to change", site.deploy_again(work / "cache", 1))
         facts = shown("Only gathering facts", site.gather_facts())
     with Site(work, 1, LOCAL) as site:
         cached = shown("One node from the cache", site.deploy(work / "cache"))
@@ -50,21 +52,27 @@ def against_the_baseline(work: Path) -> list[str]:
 
 
 def at_scale(work: Path, few: int, many: int) -> list[str]:
-    costs, writers = {}, []
-    for count in (few, many):
-        with Site(work, count, SHARED) as site:
-            first = shown(
-                f"{count} nodes, shared, from the cache", site.deploy(work / "cache", f"--forks={FORKS}")
+    cache, forks = work / "cache", f"--forks={FORKS}"
+    if not cache.exists():
+        with Site(work, 1, LOCAL) as site:
+            shown("Filling the cache", site.deploy(cache))
+    with Site(work, few, SHARED) as site:
+        small = shown(f"{few} nodes, shared, from the cache", site.deploy(cache, forks))
+    with Site(work, many, SHARED) as site:
+        large = shown(f"{many} nodes, shared, from the cache", site.deploy(cache, forks))
+        writers = site.changed_by("Ship the wheels and install the release")
+        unchanged = [
+            (
+                shown(f"{few} nodes, nothing to change", site.deploy_again(cache, few)),
+                shown(f"{many} nodes, nothing to change", site.deploy_again(cache, many)),
             )
-            writers = site.changed_by("Ship the wheels and install the release")
-            costs[count] = first, shown("  and with nothing to change", site.deploy(work / "cache"))
-    lines = [
-        f"{many / few:.0f} times the nodes, {run}: "
-        f"{large.controller_cpu / small.controller_cpu:.2f} times the controller's CPU time, "
-        f"{large.controller_memory / small.controller_memory:.2f} times its memory"
-        for run, small, large in zip(("deploying", "nothing to change"), costs[few], costs[many])
+            for _ in range(ROUNDS)
+        ]
+    return [
+        f"{many / few:.0f} times the nodes, deploying: {growth.describe([(small, large)])}",
+        f"{many / few:.0f} times the nodes, nothing to change: {growth.describe(unchanged)}",
+        f"Hosts of the {many} that wrote the release: {len(writers)}",
     ]
-    return [*lines, f"Hosts of the {many} that wrote the release: {len(writers)}"]
 
 
 def main() -> None:
@@ -72,11 +80,14 @@ def main() -> None:
     parser.add_argument(
         "--nodes", type=int, default=30, choices=range(4, 64), metavar="N", help="default: 30"
     )
-    many = parser.parse_args().nodes
+    parser.add_argument("--only", choices=("baseline", "scale"), help="run one half of the benchmark")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="fxstack-benchmark-", dir="/var/tmp") as folder:
         work = Path(folder)
         index.write(work / "index")
-        print("\n".join(["", *against_the_baseline(work), *at_scale(work, 3, many)]))
+        lines = against_the_baseline(work) if options.only != "scale" else []
+        lines += at_scale(work, 3, options.nodes) if options.only != "baseline" else []
+        print("\n".join(["", *lines]))
 
 
 if __name__ == "__main__":

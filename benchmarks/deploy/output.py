@@ -11,3 +11,10 @@ def changed_by(output: str, task: str) -> list[str]:
     if len(results) != 1:
         raise SystemExit(f"Expected one task {task!r} in the playbook's output, but found {len(results)}.")
     return re.findall(r"(?m)^changed: \[(\w+)\]", results[0])
+
+
+def require_unchanged(output: str, hosts: list[str]) -> None:
+    recap = output.partition("\nPLAY RECAP ")[2]
+    unchanged = re.findall(r"(?m)^(\w+) +: ok=\d+ +changed=0 ", recap)
+    if sorted(unchanged) != sorted(hosts):
+        raise SystemExit(f"Expected no change on each of {len(hosts)} hosts, but the recap is:{recap}")

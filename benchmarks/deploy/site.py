@@ -31,7 +31,7 @@ class Site:
         cluster.up(
             self._lab, self._engine, images.ensure_image(self._engine, images.chosen_image()), self.nodes
         )
-        variables = {
+        self._variables = {
             "ansible_host": "127.0.0.1",
             "ansible_ssh_common_args": f"-F {shlex.quote(str(ssh.config_path(self._lab)))}",
             "fxstack_prefix": prefix,
@@ -39,8 +39,6 @@ class Site:
             "fxstack_index_url": (work / "index").as_uri(),
             "fxstack_train": False,
         }
-        hosts = {node: {"ansible_port": self._lab.port(node)} for node in self.nodes}
-        (work / "hosts.json").write_text(json.dumps({"all": {"vars": variables, "hosts": hosts}}))
         self._play_text(_PACKAGES)
 
     def __enter__(self) -> Site:
@@ -53,7 +51,13 @@ class Site:
         return self._engine("exec", self._lab.container(node), "sh", "-c", command)
 
     def deploy(self, cache: Path, *options: str) -> Cost:
-        return self._play("site.yml", "--extra-vars", json.dumps({"fxstack_cache_dir": str(cache)}), *options)
+        return self._deploy(self.nodes, cache, *options)
+
+    def deploy_again(self, cache: Path, count: int) -> Cost:
+        """To an inventory of the first `count` nodes, which must have nothing to change."""
+        cost = self._deploy(self.nodes[:count], cache)
+        output.require_unchanged((self._work / "log").read_text(), self.nodes[:count])
+        return cost
 
     def gather_facts(self) -> Cost:
         return self._play_text(_FACTS)
@@ -85,11 +89,17 @@ class Site:
             *for_each, "ssh", "-F", ssh.config_path(self._lab), "{}", "bash /srv/hand/by_hand.sh /srv/hand"
         )
 
+    def _deploy(self, nodes: list[str], cache: Path, *options: str) -> Cost:
+        variables = json.dumps({"fxstack_cache_dir": str(cache)})
+        return self._play(nodes, "site.yml", "--extra-vars", variables, *options)
+
     def _play_text(self, text: str, *options: str) -> Cost:
         (self._work / "play.yml").write_text(text)
-        return self._play(self._work / "play.yml", *options)
+        return self._play(self.nodes, self._work / "play.yml", *options)
 
-    def _play(self, *arguments: str | Path) -> Cost:
+    def _play(self, nodes: list[str], *arguments: str | Path) -> Cost:
+        hosts = {node: {"ansible_port": self._lab.port(node)} for node in nodes}
+        (self._work / "hosts.json").write_text(json.dumps({"all": {"vars": self._variables, "hosts": hosts}}))
         return self._measure("ansible-playbook", "--inventory", self._work / "hosts.json", *arguments)
 
     def _measure(self, *command: str | Path) -> Cost:
