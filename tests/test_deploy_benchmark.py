@@ -43,17 +43,23 @@ def test_a_run_counts_as_unchanged_only_if_each_host_ran_and_none_changed():
             require_unchanged(output, ["cn2", "cn10"])
 
 
-def cost(cpu, memory):
+def cost(cpu, memory=0):
     return Cost(seconds=0, controller_cpu=cpu, serial_cpu=0, controller_memory=memory, nodes_cpu=0)
 
 
-def test_growth_is_the_median_of_each_pairs_own_ratio():
-    pairs = [(cost(1, 10), cost(12, 50)), (cost(2, 10), cost(16, 40)), (cost(3, 10), cost(27, 60))]
-    assert growth.describe(pairs) == (
-        "9.00 times (median of 3: 8.00 to 12.00) the controller's CPU time, "
-        "5.00 times (median of 3: 4.00 to 6.00) its memory"
+def test_growth_is_the_median_of_each_timed_pairs_own_ratio():
+    timed = [(cost(1), cost(12)), (cost(2), cost(16)), (cost(3), cost(27))]
+    watched = cost(1, 10), cost(99, 50)
+    assert growth.describe(timed, watched) == (
+        "9.00 times the controller's CPU time (median of 3: 8.00 to 12.00), 5.00 times its memory"
     )
-    assert growth.describe(pairs[:1]) == "12.00 times the controller's CPU time, 5.00 times its memory"
+    assert growth.describe(timed[:1], watched).startswith("12.00 times the controller's CPU time, 5.00")
+
+
+def test_memory_is_read_only_if_watched(tmp_path):
+    command = [sys.executable, "-c", "import time; held = b'x' * 50_000_000; time.sleep(3)"]
+    assert measure(command, tmp_path / "log", lambda: 0).controller_memory > 50_000_000
+    assert measure(command, tmp_path / "log", lambda: 0, watch_memory=False).controller_memory == 0
 
 
 def test_a_forks_cpu_time_counts_but_is_not_serial(tmp_path):

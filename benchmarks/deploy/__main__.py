@@ -18,10 +18,10 @@ ROUNDS = 5
 
 
 def shown(title: str, cost: Cost) -> Cost:
+    memory = f", {cost.controller_memory / 1e6:4.0f} MB" if cost.controller_memory else ""
     print(
         f"{title:34} {cost.seconds:6.1f} s {cost.cpu:6.1f} CPU s; the controller "
-        f"{cost.controller_cpu:5.1f} CPU s ({cost.serial_cpu:4.1f} serial), "
-        f"{cost.controller_memory / 1e6:4.0f} MB",
+        f"{cost.controller_cpu:5.1f} CPU s ({cost.serial_cpu:4.1f} serial){memory}",
         flush=True,
     )
     return cost
@@ -51,6 +51,14 @@ def against_the_baseline(work: Path) -> list[str]:
     ]
 
 
+def unchanged(site: Site, cache: Path, few: int, watch_memory: bool) -> growth.Pair:
+    small, large = (
+        shown(f"{count} nodes, nothing to change", site.deploy_again(cache, count, watch_memory))
+        for count in (few, len(site.nodes))
+    )
+    return small, large
+
+
 def at_scale(work: Path, few: int, many: int) -> list[str]:
     cache, forks = work / "cache", f"--forks={FORKS}"
     if not cache.exists():
@@ -61,16 +69,11 @@ def at_scale(work: Path, few: int, many: int) -> list[str]:
     with Site(work, many, SHARED) as site:
         large = shown(f"{many} nodes, shared, from the cache", site.deploy(cache, forks))
         writers = site.changed_by("Ship the wheels and install the release")
-        unchanged = [
-            (
-                shown(f"{few} nodes, nothing to change", site.deploy_again(cache, few)),
-                shown(f"{many} nodes, nothing to change", site.deploy_again(cache, many)),
-            )
-            for _ in range(ROUNDS)
-        ]
+        watched = unchanged(site, cache, few, watch_memory=True)
+        timed = [unchanged(site, cache, few, watch_memory=False) for _ in range(ROUNDS)]
     return [
-        f"{many / few:.0f} times the nodes, deploying: {growth.describe([(small, large)])}",
-        f"{many / few:.0f} times the nodes, nothing to change: {growth.describe(unchanged)}",
+        f"{many / few:.0f} times the nodes, deploying: {growth.describe([(small, large)], (small, large))}",
+        f"{many / few:.0f} times the nodes, nothing to change: {growth.describe(timed, watched)}",
         f"Hosts of the {many} that wrote the release: {len(writers)}",
     ]
 

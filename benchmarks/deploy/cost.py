@@ -22,7 +22,7 @@ class Cost(NamedTuple):
     seconds: float
     controller_cpu: float
     serial_cpu: float  # the part in the command's first process, which more cores do not shorten
-    controller_memory: int  # the peak, with shared pages counted once
+    controller_memory: int  # the peak, with shared pages counted once; 0 if not watched
     nodes_cpu: float
 
     @property
@@ -30,16 +30,17 @@ class Cost(NamedTuple):
         return self.controller_cpu + self.nodes_cpu
 
 
-def measure(command: list[str], log: Path, nodes_cpu: Callable[[], float]) -> Cost:
+def measure(command: list[str], log: Path, nodes_cpu: Callable[[], float], watch_memory: bool = True) -> Cost:
+    """Watching walks each fork's page tables, and raises the CPU time of a command with many forks."""
     before = nodes_cpu()
     with ProcessPoolExecutor(1) as apart:
-        status, seconds, cpu, serial, memory = apart.submit(_run, command, log).result()
+        status, seconds, cpu, serial, memory = apart.submit(_run, command, log, watch_memory).result()
     if status:
         raise SystemExit(f"{command[0]} failed:\n{log.read_text(errors='replace')[-4000:]}")
     return Cost(seconds, cpu, serial, memory, nodes_cpu() - before)
 
 
-def _run(command: list[str], log: Path) -> tuple[int, float, float, float, int]:
+def _run(command: list[str], log: Path, watch_memory: bool) -> tuple[int, float, float, float, int]:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # ssh's masters detach, and do all the encrypting
     start, peak = time.monotonic(), 0
     with log.open("wb") as stream:
@@ -47,7 +48,7 @@ def _run(command: list[str], log: Path) -> tuple[int, float, float, float, int]:
     with ThreadPoolExecutor(1) as waiter:
         # Not reaped yet, so that its own times stay readable.
         ended = waiter.submit(os.waitid, os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        while wait([ended], 0.5).not_done:
+        while watch_memory and wait([ended], 0.5).not_done:
             peak = max(peak, _memory())
     seconds, own = time.monotonic() - start, psutil.Process(child.pid).cpu_times()
     status = child.wait()

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from statistics import median
-from typing import Sequence
 
 from benchmarks.deploy.cost import Cost
 
-
-def describe(pairs: Sequence[tuple[Cost, Cost]]) -> str:
-    """Each pair is a small run and a large one close in time, so a drift in speed cancels in its ratio."""
-    cpu = [large.controller_cpu / small.controller_cpu for small, large in pairs]
-    memory = [large.controller_memory / small.controller_memory for small, large in pairs]
-    return f"{_times(cpu)} the controller's CPU time, {_times(memory)} its memory"
+Pair = tuple[Cost, Cost]  # a small run, then a large one
 
 
-def _times(ratios: list[float]) -> str:
-    spread = f" (median of {len(ratios)}: {min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
-    return f"{median(ratios):.2f} times{spread}"
+def describe(timed: list[Pair], watched: Pair) -> str:
+    """A pair's runs are close in time, so a drift in the machine's speed cancels in its ratio."""
+    cpu = [large.controller_cpu / small.controller_cpu for small, large in timed]
+    spread = f" (median of {len(cpu)}: {min(cpu):.2f} to {max(cpu):.2f})" if len(cpu) > 1 else ""
+    memory = watched[1].controller_memory / watched[0].controller_memory
+    return f"{median(cpu):.2f} times the controller's CPU time{spread}, {memory:.2f} times its memory"

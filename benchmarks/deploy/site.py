@@ -53,9 +53,9 @@ class Site:
     def deploy(self, cache: Path, *options: str) -> Cost:
         return self._deploy(self.nodes, cache, *options)
 
-    def deploy_again(self, cache: Path, count: int) -> Cost:
+    def deploy_again(self, cache: Path, count: int, watch_memory: bool = True) -> Cost:
         """To an inventory of the first `count` nodes, which must have nothing to change."""
-        cost = self._deploy(self.nodes[:count], cache)
+        cost = self._deploy(self.nodes[:count], cache, watch_memory=watch_memory)
         output.require_unchanged((self._work / "log").read_text(), self.nodes[:count])
         return cost
 
@@ -89,22 +89,23 @@ class Site:
             *for_each, "ssh", "-F", ssh.config_path(self._lab), "{}", "bash /srv/hand/by_hand.sh /srv/hand"
         )
 
-    def _deploy(self, nodes: list[str], cache: Path, *options: str) -> Cost:
+    def _deploy(self, nodes: list[str], cache: Path, *options: str, watch_memory: bool = True) -> Cost:
         variables = json.dumps({"fxstack_cache_dir": str(cache)})
-        return self._play(nodes, "site.yml", "--extra-vars", variables, *options)
+        return self._play(nodes, "site.yml", "--extra-vars", variables, *options, watch_memory=watch_memory)
 
     def _play_text(self, text: str, *options: str) -> Cost:
         (self._work / "play.yml").write_text(text)
         return self._play(self.nodes, self._work / "play.yml", *options)
 
-    def _play(self, nodes: list[str], *arguments: str | Path) -> Cost:
+    def _play(self, nodes: list[str], *arguments: str | Path, watch_memory: bool = True) -> Cost:
         hosts = {node: {"ansible_port": self._lab.port(node)} for node in nodes}
         (self._work / "hosts.json").write_text(json.dumps({"all": {"vars": self._variables, "hosts": hosts}}))
-        return self._measure("ansible-playbook", "--inventory", self._work / "hosts.json", *arguments)
+        command = ("ansible-playbook", "--inventory", self._work / "hosts.json", *arguments)
+        return self._measure(*command, watch_memory=watch_memory)
 
-    def _measure(self, *command: str | Path) -> Cost:
+    def _measure(self, *command: str | Path, watch_memory: bool = True) -> Cost:
         self.run("cn1", "sync")  # no run pays for what the last one wrote
-        return measure(list(map(str, command)), self._work / "log", self._nodes_cpu)
+        return measure(list(map(str, command)), self._work / "log", self._nodes_cpu, watch_memory)
 
     def _nodes_cpu(self) -> float:
         usages = [self.run(node, _USAGE).split() for node in self.nodes]
