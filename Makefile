@@ -92,7 +92,7 @@ benchmark-bundle: setup
 	python benchmarks/bundle.py
 
 benchmark-deploy: setup
-	PYTHONPATH=molecule/lab python -m benchmarks.deploy
+	PYTHONPATH=molecule/lab python -m benchmarks.deploy $(ONLY:%=--only=%)
 
 benchmark-kernels: setup
 	python -m benchmarks.kernels

@@ -31,7 +31,7 @@ class Cost(NamedTuple):
 
 
 def measure(command: list[str], log: Path, nodes_cpu: Callable[[], float], watch_memory: bool = True) -> Cost:
-    """Watching walks each fork's page tables, and raises the CPU time of a command with many forks."""
+    """Watching walks each fork's page tables, and can raise the CPU time of a command with many forks."""
     before = nodes_cpu()
     with ProcessPoolExecutor(1) as apart:
         status, seconds, cpu, serial, memory = apart.submit(_run, command, log, watch_memory).result()
