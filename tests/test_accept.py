@@ -168,16 +168,18 @@ def test_the_manual_judges_the_vendors_stack(hardware, sample, layout, batch, ma
         {"stack": "tf2.20"},
         {"hardware": "AMD EPYC"},
         {"layout": "1x48"},
+        {"layout": "8x2x24"},
         {"given": {"batch": "4"}},
         {"given": {"size": "small"}},
         {"data": "shapes"},
     ],
     ids=str,
 )
-def test_the_manual_judges_nothing_else_but_is_shown(change: Json) -> None:
+def test_the_manual_judges_nothing_else_and_is_shown_only_beside_its_own_configuration(change: Json) -> None:
     report = judged([ran(0.1, **{"sample": "maskrcnn", **VENDOR, **change})])
     assert (report["verdict"], report["figures"][0]["reference"]) == ("not comparable", None)
-    assert "4 (FX700 1x24)" in table.text(report)
+    shown = ["4 (FX700 1x24)" in text for text in (table.text(report), page.html(report))]
+    assert [*shown, bool(report["figures"][0]["manual"])] == ["fcc" in change or "stack" in change] * 3
     assert ("the manual's figure is for data coco, not shapes" in table.text(report)) == ("data" in change)
 
 

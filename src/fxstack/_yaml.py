@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Iterable, NoReturn
+from typing import Any, Iterable, NoReturn, cast
 
 import yaml
 
@@ -154,6 +154,21 @@ def load(file: Path) -> Field:
     if isinstance(document, str):
         _refuse_slips(file, lines)
     return Field(document, file)
+
+
+def locate(text: str) -> tuple[str, yaml.Node]:
+    """For editing what `load` accepts: `text` with plain colons, and nodes that know their places in that.
+
+    Its line ends are plain, and bytes that are not UTF-8 are surrogates.
+    """
+    text = _WIDE_COLON.sub(_plain_colon, text)
+    legible = re.sub("[\x80-\x9f\udc80-\udcff]", _typed.ILLEGIBLE, text)
+    return text, cast(yaml.Node, yaml.compose(legible, _TextLoader))
+
+
+def child(node: yaml.Node, key: str) -> tuple[yaml.Node, yaml.Node] | None:
+    """A mapping's key, in any spelling that `Field.get` takes, and its value."""
+    return next((pair for pair in node.value if _spelling(pair[0].value) == _spelling(key)), None)
 
 
 def _plain_colon(found: re.Match[str]) -> str:

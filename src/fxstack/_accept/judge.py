@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
-from fxstack._accept import references
+from fxstack._accept import recording, references
 from fxstack._accept.plan import Layout
 from fxstack._accept.references import Reference, References
-from fxstack._errors import BadInputError
+from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
 
 FAIL, NOT_COMPARABLE, RECORDED, PASS = VERDICTS = (
@@ -28,7 +28,7 @@ _HELD_TO = {"FX700": ("FX700",), "FX1000": ("FX1000", "FX700")}  # whose figures
 
 class Rules(NamedTuple):
     baseline: Path | None = None
-    tolerance: float | None = None  # in place of the baseline's
+    tolerance: float | None = None  # in place of the baseline's, for this run
     record: bool = False  # what the baseline lacks
     replace: bool = False  # and what it has
 
@@ -74,23 +74,24 @@ def _worst(verdicts: Iterable[str]) -> str:
 
 def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
     """The report. `baseline` is what the rules read before the runs. Writes it, if they say so."""
-    with contextlib.suppress(BadInputError):  # another job may have recorded since; a typo loses no runs
-        baseline = rules.read()
     records = sorted(map(_with_its_figures, records), key=_in_natural_order)
     groups, manual = _groups(records), references.read(references.MANUAL)
-    recorded: list[Reference] = []
+    ours = {number: group for number, group in enumerate(groups) if not _by_manual(group, manual)}
     refusals: dict[int, str] = {}
-    for number, group in enumerate(groups if rules.record else ()):
-        if not _by_manual(group, manual) and (rules.replace or not baseline.find(group.shape)):
-            refusals[number] = _against_recording(group, baseline.tolerance)
-            recorded += [] if refusals[number] else [_as_reference(group)]
-    if recorded and rules.baseline:
-        kept = [old for old in baseline.entries if not any(map(References([old]).find, recorded))]
+    if rules.record and rules.baseline:
         try:
-            references.write(rules.baseline, kept + recorded, baseline.tolerance)
-            baseline = baseline._replace(entries=kept + recorded)
-        except OSError as error:
-            recorded, refusals = [], dict.fromkeys(refusals, f"Not recorded: {error}.")
+            with recording.exclusive(rules.baseline):
+                baseline = rules.read()  # another job may have recorded since
+                refusals = _record(ours, rules.baseline, baseline, rules.replace)
+                baseline = rules.read()
+        except (FxstackError, OSError, UnicodeError) as error:
+            refusal = f"Not recorded: {str(error).rstrip('.')}. Then use --from with this run's report."
+            refusals = {
+                n: refusal for n, group in ours.items() if rules.replace or not baseline.find(group.shape)
+            }
+    else:
+        with contextlib.suppress(BadInputError):  # a typo that is made during the runs loses none
+            baseline = rules.read()
     figures = [
         figure
         for number, group in enumerate(groups)
@@ -101,10 +102,22 @@ def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
         "verdict": FAIL if failed else _worst(figure["verdict"] for figure in figures),
         "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         "baseline": str(rules.baseline) if rules.baseline else None,
-        "recorded": len(recorded),
+        "recorded": list(refusals.values()).count(""),
         "figures": figures,
         "runs": records,
     }
+
+
+def _record(groups: dict[int, _Group], file: Path, baseline: References, replace: bool) -> dict[int, str]:
+    """For each group that is to be recorded, why it was not; empty if it was."""
+    measured, refusals = References([]), {}
+    for number, group in groups.items():
+        if (replace or not baseline.find(group.shape)) and not measured.find(group.shape):
+            refusals[number] = _why_not_to_record(group, baseline.tolerance)
+            measured.entries.extend([] if refusals[number] else [_as_reference(group)])
+    if measured.entries:
+        recording.record(file, baseline, measured.entries, baseline.tolerance)
+    return refusals
 
 
 def _in_natural_order(record: Json) -> tuple[int, str]:
@@ -137,14 +150,23 @@ def _groups(records: list[Json]) -> list[_Group]:
     return list(groups.values())
 
 
+def _in_manual(shape: Reference, manual: References) -> Reference | None:
+    """The figure for this machine, layout, parameters and data, whatever the stack and its compiler."""
+    for machine in _HELD_TO.get(shape.hardware, ()):
+        for entry in manual.entries:
+            if References([entry]).find(shape._replace(hardware=machine, stack=entry.stack)):
+                return entry
+    return None
+
+
 def _by_manual(group: _Group, manual: References) -> Reference | None:
-    machines = _HELD_TO.get(group.shape.hardware, ())
-    found = (manual.find(group.shape._replace(hardware=machine)) for machine in machines)
-    return next(filter(None, found), None) if group.records[0]["fcc"] else None
+    """The figure that judges the group, if it ran the vendor's own build."""
+    entry = _in_manual(group.shape, manual)
+    return entry if entry and entry.stack == group.shape.stack and group.records[0]["fcc"] else None
 
 
-def _beside(shape: Reference, manual: References) -> Reference | None:
-    """The manual's nearest: for one rank, or for a full node."""
+def _nearest_vendor_figure(shape: Reference, manual: References) -> Reference | None:
+    """For one rank, or for a full node. It is never shown, and only tells what differs."""
 
     def is_single(each: Reference) -> bool:
         layout = Layout.parse(each.layout)
@@ -154,7 +176,7 @@ def _beside(shape: Reference, manual: References) -> Reference | None:
     return max(near, key=lambda entry: entry.hardware == shape.hardware, default=None)
 
 
-def _against_recording(group: _Group, tolerance: float) -> str:
+def _why_not_to_record(group: _Group, tolerance: float) -> str:
     """More than half of the nodes that tried must agree on what is typical."""
     typical = {figure: group.typical(figure) for figure in references.figures_of(group.shape.sample)}
     agreeing = sum(
@@ -164,7 +186,10 @@ def _against_recording(group: _Group, tolerance: float) -> str:
     tried = len(group.records) + group.failed
     if 2 * agreeing > tried:
         return ""
-    return f"Not recorded: {tried - agreeing} of {tried} nodes failed or were slow. Record on sound ones."
+    return (
+        f"Not recorded: {tried - agreeing} of {tried} nodes failed or were slow. "
+        "Record the baseline again on healthy nodes."
+    )
 
 
 def _as_reference(group: _Group) -> Reference:
@@ -177,10 +202,10 @@ def _as_reference(group: _Group) -> Reference:
     return group.shape._replace(figures=figures, note=note)
 
 
-def _why_none(group: _Group, manual: Reference | None, baseline: References) -> str:
-    shape = group.shape
-    if manual and group.records[0]["fcc"] and shape.hardware in _HELD_TO and not baseline.entries:
-        differences = manual._replace(hardware=shape.hardware).differences(shape)
+def _why_none(group: _Group, manual: References, baseline: References) -> str:
+    shape, nearest = group.shape, _nearest_vendor_figure(group.shape, manual)
+    if nearest and group.records[0]["fcc"] and shape.hardware in _HELD_TO and not baseline.entries:
+        differences = nearest._replace(hardware=shape.hardware).differences(shape)
         return f"There is no baseline, and the manual's figure is for {'; '.join(differences[:3])}."
     reasons = [entry.differences(shape) for entry in baseline.entries if entry.sample == shape.sample]
     if reasons:
@@ -190,7 +215,7 @@ def _why_none(group: _Group, manual: Reference | None, baseline: References) -> 
 
 def _figures(group: _Group, manual: References, baseline: References, refusal: str | None) -> list[Json]:
     """`refusal` is None if recording was not tried, and empty if it was done."""
-    shape, theirs, beside = group.shape, _by_manual(group, manual), _beside(group.shape, manual)
+    shape, theirs, beside = group.shape, _by_manual(group, manual), _in_manual(group.shape, manual)
     reference, tolerance = theirs or baseline.find(shape), (manual if theirs else baseline).tolerance
     figures = []
     for name in references.figures_of(shape.sample):
@@ -215,7 +240,7 @@ def _figures(group: _Group, manual: References, baseline: References, refusal: s
                 "tolerance": tolerance,
                 "manual": beside
                 and {"value": beside.figures[name], "hardware": beside.hardware, "layout": beside.layout},
-                "note": refusal or ("" if reference else _why_none(group, beside, baseline)),
+                "note": refusal or ("" if reference else _why_none(group, manual, baseline)),
                 "nodes": nodes,
             }
         )

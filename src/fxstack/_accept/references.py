@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Iterable, NamedTuple
-
-import yaml
+from typing import NamedTuple
 
 from fxstack import _yaml
 from fxstack._accept.plan import Layout
 from fxstack._errors import BadInputError, suggest
-from fxstack._files import Json, write_atomically
+from fxstack._files import Json
 from fxstack._samples import parameters
 from fxstack._samples.catalog import SAMPLES
 
@@ -28,7 +25,6 @@ _FIGURES = {
 }
 _INCIDENTAL = ("checkpoint_every", "min_accuracy", "seed", "weights")  # to speed; and so are folders
 _NUMBER = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?"
-_HEADING = b"# A baseline for `fxstack accept`. Figures are of all ranks together.\n"
 
 
 class Reference(NamedTuple):
@@ -134,19 +130,3 @@ def baseline(file: Path | None, recording: bool) -> References:
         if not file.exists() or (file.is_file() and not file.stat().st_size):
             return References([])
     return read(file) if file else References([])
-
-
-def write(file: Path, entries: Iterable[Reference], tolerance: float) -> None:
-    """What was there, with its comments, stays as FILE.old."""
-    file, listed, mode = Path(os.path.realpath(file)), [], 0o644
-    for entry in entries:
-        given = {name: value for name, value in entry.parameters.items() if value is not None}
-        listed.append(
-            {key: value for key, value in {**entry._asdict(), "parameters": given}.items() if value}
-        )
-    document = {"format": FORMAT, "tolerance": f"{tolerance * 100:g}%", "references": listed}
-    with contextlib.suppress(FileNotFoundError):
-        mode = file.stat().st_mode & 0o777
-        write_atomically(file.with_name(file.name + ".old"), file.read_bytes(), mode)
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=200)
-    write_atomically(file, _HEADING + text.encode(), mode)

@@ -49,7 +49,7 @@ def add_to(commands: Commands) -> None:
 
     add = accept.add_argument_group("the reference").add_argument
     add("--baseline", type=Path, metavar="FILE", help="the site's own figures")
-    add("--tolerance", metavar="N%", help="how much slower than them passes; default: the file's, or 20%%")
+    add("--tolerance", metavar="N%", help="how much slower passes, in this run; default: the file's, or 20%%")
     add("--record", action="store_true", help="add the runs that the baseline lacks")
     add("--replace", action="store_true", help="record also those that it has")
     accept.set_defaults(handler=_accept)
