@@ -6,6 +6,7 @@ import dataclasses
 import hashlib
 import io
 import json
+import os
 import tarfile
 from pathlib import Path
 from typing import Any, Callable
@@ -13,7 +14,7 @@ from typing import Any, Callable
 import pytest
 from support import Server, artifact_of, wheel, write
 
-from fxstack import _datasets, _lock, _stack
+from fxstack import _datasets, _index, _lock, _stack
 from fxstack._artifacts import Store
 from fxstack._bundle import controller, create
 from fxstack._bundle.request import Request
@@ -21,6 +22,7 @@ from fxstack._download import Downloader
 from fxstack._files import Json, sha256_of, write_record
 from fxstack._index import Index
 from fxstack._node.bundle_archive import Entry, check_value, preamble
+from fxstack._pip_settings import PipSettings
 
 TAG = "cp311-cp311-manylinux_2_28_{}"
 STACK = """
@@ -53,6 +55,8 @@ class Outside:
         server.publish(tool)
         wheels = {tool.name: {"name": "ansible-core", "version": "1.0", "sha256": sha256_of(tool)}}
         write_record(folder / "controller-lock.json", {"pythons": {}, "wheels": wheels})
+        # Real pip takes a second to answer, and test_index.py asks it.
+        patch.setattr(_index, "ask_pip", lambda: PipSettings(os.environ["PIP_INDEX_URL"]))
         patch.setattr(controller, "LOCK_FILE", folder / "controller-lock.json")
         images = write(folder / "sets/images", b"pixels" * 100)
         files = [artifact_of("images", images.read_bytes())]

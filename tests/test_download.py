@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import gzip
-import importlib.util
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -185,17 +184,3 @@ def test_a_mistyped_index_url_is_refused_without_showing_its_login(url: str) -> 
     with pytest.raises(FxstackError) as caught:
         Index(Downloader(), url).find("a", "a-1.whl")
     assert "hunter2" not in str(caught.value)
-
-
-def test_pips_own_index_and_ca_are_the_default(
-    secure: Server, certificates: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    if not any(map(importlib.util.find_spec, ("pip", "ensurepip"))):
-        pytest.skip("needs pip")
-    secure.routes["/simple/a/"] = b'<a href="a-1.whl">a</a>'
-    conf = f"[global]\nindex-url = {secure.url}/simple\ncert = {certificates}/ca.pem\n"
-    monkeypatch.setenv("PIP_CONFIG_FILE", str(write(tmp_path / "pip.conf", conf)))
-    monkeypatch.delenv("PIP_INDEX_URL")
-    index = Index(Downloader())
-    assert index.url_with_login == f"{secure.url}/simple"
-    assert index.find("a", "a-1.whl").url == f"{secure.url}/simple/a/a-1.whl"

@@ -158,6 +158,11 @@ def test_a_proxy_comes_without_its_password(convert) -> None:
     assert proxy.no_proxy == ["localhost", ".example.org"]
     assert "hunter2" not in comments
     assert "different proxies" not in comments
+    assert "write http://" not in comments
+
+
+def test_a_proxy_that_is_written_https_is_pointed_out(convert) -> None:
+    assert "write http://" in convert(MANUAL + "export https_proxy=https://proxy.example.org:8080\n")[1]
 
 
 @pytest.mark.parametrize("password", ["x$hunter2", "x hunter2", "x&hunter2", "x'hunter2"])

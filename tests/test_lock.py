@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from support import REPO, Server, artifact_of, edit, tool, tree, wheel, write
 
-from fxstack import _lock, _stack, cli
+from fxstack import _index, _lock, _stack, cli
 from fxstack._errors import BadInputError, FxstackError
-from fxstack._index import Index
+from fxstack._pip_settings import PipSettings
 
 STACKS = [_stack.find(file.parent.name) for file in sorted(_stack.SHIPPED.glob("*/stack.yml"))]
 shipped = pytest.mark.parametrize(
@@ -185,8 +185,8 @@ def tiny(stack_folder: Path, server: Server, tmp_path: Path, monkeypatch: pytest
     document = yaml.safe_load((stack_folder / "stack.yml").read_text())
     document.update(packages=["app"], build_packages=["builder"], sample_packages=[])
     (stack_folder / "stack.yml").write_text(yaml.safe_dump(document))
-    # Asking pip takes seconds each time; test_download.py covers it.
-    monkeypatch.setattr(Index, "_ask_pip", lambda _: f"{server.url_as('me:hunter2')}/simple")
+    # Asking pip takes seconds each time; test_index.py covers it.
+    monkeypatch.setattr(_index, "ask_pip", lambda: PipSettings(f"{server.url_as('me:hunter2')}/simple"))
     # Without this, uv starts every Python on PATH in search of the stack's version.
     monkeypatch.setenv("PATH", str(Path(tool("uv")).parent))
     return stack_folder

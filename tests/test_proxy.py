@@ -19,7 +19,6 @@ from fxstack._errors import BadInputError
 from fxstack._files import Json
 from fxstack._node import apt, dnf, packages, process, proxy_files
 from fxstack._node.prefix import Prefix
-from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 URL = "http://proxy.invalid:3128"
@@ -81,7 +80,7 @@ def test_a_login_in_the_url_may_be_raw_or_encoded(scheme: str, login: str, user:
     ("url", "full"), [("a.invalid", "a.invalid:80"), ("[fd00::1]:8080", "[fd00::1]:8080")]
 )
 def test_tools_are_told_the_port(url: str, full: str) -> None:
-    assert as_spoken(Proxy.from_url(url)).url == f"http://{full}"
+    assert Proxy.from_url(url).with_port().url == f"http://{full}"
 
 
 def test_a_login_without_a_url_is_refused() -> None:
@@ -214,6 +213,16 @@ def test_bazel_gets_its_jvm_options_before_its_command(
     options = shlex.split((folder / "bazelrc").read_text())
     assert f"--host_jvm_args=-Djavax.net.ssl.trustStore={folder}/truststore.jks" in options
     assert run(folder / "with-proxy").returncode == 2
+
+
+@pytest.mark.parametrize("program", ["bazel", "spack", "wget"])
+def test_a_tool_that_would_speak_plain_http_to_a_tls_proxy_is_not_started(
+    prefix: Prefix, tmp_path: Path, program: str
+) -> None:
+    configure(prefix, Proxy("https://proxy.invalid:3128", "me", "hunter2"))
+    done = run(prefix.state / "proxy/with-proxy", script(tmp_path / program, "echo started"))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "write http://" in done.stderr
 
 
 def test_keytool_reads_the_truststore(certificates: Path, tmp_path: Path) -> None:

@@ -24,7 +24,7 @@ def test_bazels_jvm_gets_the_proxy_its_password_and_the_ca(
 ) -> None:
     secure.routes["/a"] = b"fetched"
     setting = {
-        "url": f"https://{squid.plain}",
+        "url": f"http://{squid.plain}",
         "user": "odd",
         "password": PASSWORDS["odd"],
         "no_proxy": ["direct.invalid"],

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import socket
 import socketserver
 import ssl
 import threading
@@ -17,12 +15,12 @@ import pytest
 from proxies import OUTGOING, PASSWORDS, Squid
 from support import Reply, Server, artifact_of, output, run, tool, wheel, write
 
-from fxstack import _git
+from fxstack import _git, _transport
 from fxstack._artifacts import Store
 from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._index import Index
-from fxstack._node import apt, dnf, packages, proxy_files, proxy_scheme
+from fxstack._node import apt, dnf, packages, proxy_files
 from fxstack._node.prefix import Prefix
 from fxstack._proxy import Proxy
 
@@ -30,7 +28,7 @@ ODD = f"odd:{PASSWORDS['odd']}"
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 COMMIT = "a" * 40
 APT_HELPER = "/usr/lib/apt/apt-helper"
-every_kind = pytest.mark.parametrize("kind", ["plain", "misnamed", "tls"])
+every_kind = pytest.mark.parametrize("kind", ["plain", "tls"])
 
 
 @pytest.fixture(autouse=True)
@@ -99,11 +97,9 @@ def test_the_setting_gets_through(setting, server: Server, secure: Server, kind:
 
 
 @every_kind
-def test_the_environment_gets_through(shell, server: Server, secure: Server, kind: str, capsys) -> None:
+def test_the_environment_gets_through(shell, server: Server, secure: Server, kind: str) -> None:
     downloader = shell(kind)
     assert (read(downloader, server), read(downloader, secure)) == ("proxy", "proxy")
-    said = capsys.readouterr().err
-    assert (said.count("unencrypted"), PASSWORDS["odd"] in said) == (kind == "misnamed", False)
 
 
 @pytest.mark.parametrize("name", ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"])
@@ -170,7 +166,6 @@ def test_a_wrong_password_is_named_but_not_shown(
 
 def test_an_untrusted_tls_proxy_is_refused_not_downgraded(setting, server: Server, secure: Server) -> None:
     proxy = setting("tls", ca_file="")
-    assert proxy_scheme.as_spoken(proxy) == proxy
     for site in (server, secure):
         with pytest.raises(FxstackError, match=r"CERTIFICATE_VERIFY_FAILED.*ca_file.*SSL_CERT_FILE"):
             Downloader(proxy).read(f"{site.url}/a")
@@ -184,53 +179,64 @@ def test_the_servers_certificate_is_checked_inside_a_tls_proxy(setting, certific
         Downloader(setting("tls")).read(f"{site.url}/a")
 
 
-def test_tinyproxy_may_be_misnamed_too(tmp_path: Path, certificates: Path, secure: Server) -> None:
-    with proxies.tinyproxy(tmp_path) as address:
-        proxy = Proxy(f"https://{address}", "me", "s3cret", [], (certificates / "ca.pem").read_text())
-        assert read(Downloader(proxy), secure) == "proxy"
+def test_an_https_proxy_that_speaks_plain_http_stops_everything_with_the_cure(
+    setting, shell, prefix: Prefix, server: Server, secure: Server
+) -> None:
+    for site in (server, secure):
+        for downloader in (Downloader(setting("misnamed")), shell("misnamed")):
+            with pytest.raises(FxstackError, match=r"does not answer in TLS.*write http://"):
+                downloader.read(f"{site.url}/a")
+            with pytest.raises(FxstackError, match="write http://"):
+                _git.resolve(f"{site.url}/code", "main", downloader)
+        assert site.peers == []
 
 
-@contextlib.contextmanager
-def answering(*answers: bytes) -> Iterator[Proxy]:
-    """Gives each connection the next answer."""
-    left = list(answers)
+def test_a_plain_proxy_that_stays_silent_gets_the_same_cure(
+    tmp_path: Path, secure: Server, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(_transport, "_HANDSHAKE_SECONDS", 0.2)
+    with proxies.tinyproxy(tmp_path) as address, pytest.raises(FxstackError, match="write http://"):
+        Downloader(Proxy(f"https://{address}", "me", "s3cret", [])).read(f"{secure.url}/a")
+
+
+@pytest.fixture
+def overheard() -> Iterator[tuple[str, list[bytes]]]:
+    """The address of a plain proxy that refuses everything, and what each connection sent it."""
+    heard: list[bytes] = []
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self) -> None:
-            self.request.recv(1 << 16)
-            self.request.sendall(left.pop(0))
+            heard.append(self.request.recv(1 << 16))
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
 
     with socketserver.TCPServer(("127.0.0.1", 0), Handler) as listener:
         threading.Thread(target=listener.serve_forever, args=(0.005,), daemon=True).start()
-        yield Proxy(f"https://127.0.0.1:{listener.server_address[1]}")
+        yield f"127.0.0.1:{listener.server_address[1]}", heard
         listener.shutdown()
 
 
-@pytest.mark.parametrize(
-    ("answers", "tls"),
-    [
-        ([b"\x15\x03\x03\x00\x02\x02\x28"], True),
-        ([b"", b""], True),
-        ([b"", b"HTTP/1.0 400 Plain HTTP was sent to an HTTPS port\r\n\r\n"], True),
-        ([b"", b"HTTP/1.1 407 Log in\r\n\r\n"], False),
-    ],
-    ids=["alert", "hangs-up", "tls-port-complains", "plain-after-hanging-up"],
-)
-def test_only_a_plain_answer_makes_a_proxy_plain(answers: list[bytes], tls: bool) -> None:
-    with answering(*answers) as proxy:
-        assert proxy_scheme.as_spoken(proxy).uses_tls is tls
-
-
-def test_a_silent_proxy_stays_as_written(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(proxy_scheme, "_PATIENCE", 0.1)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        assert proxy_scheme.as_spoken(Proxy(f"https://127.0.0.1:{silent.getsockname()[1]}")).uses_tls
-
-
-def test_a_proxy_that_was_down_is_asked_again(server: Server) -> None:
-    down, plain = [b""] * 3, [b"HTTP/1.1 400 What?\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\nfetched"]
-    with answering(*down, *plain) as proxy:
-        assert Downloader(proxy._replace(no_proxy=[])).read(f"{server.url}/a")[1] == b"fetched"
+@pytest.mark.parametrize("client", ["controller", "git", "uv", "curl", "apt", "dnf"])
+def test_nothing_but_a_tls_handshake_reaches_an_https_proxy(
+    overheard, prefix: Prefix, secure: Server, tmp_path: Path, client: str
+) -> None:
+    address, heard = overheard
+    proxy = Proxy(f"https://{address}", "me", "hunter2", ["direct.invalid"])
+    if client == "dnf":
+        tool("dnf")
+        assert "write http://" in str(dnf.query(prefix, ["lsof"], sources(proxy, secure.url)))
+    elif client == "curl":
+        proxy_files.configure(prefix, proxy._asdict(), check=False)
+        assert run(prefix.state / "proxy/with-proxy", tool("curl"), f"{secure.url}/a").returncode
+    elif client == "apt":
+        with pytest.raises(AssertionError):
+            apt_download(
+                secure, tmp_path, {**os.environ, **apt.configure(prefix, sources(proxy))["environment"]}
+            )
+    else:
+        use = {"controller": lambda downloader, site, _: read(downloader, site), "git": by_git, "uv": by_uv}
+        with pytest.raises((FxstackError, AssertionError)):
+            use[client](Downloader(proxy), secure, tmp_path)
+    assert {data[:2] for data in heard} == {b"\x16\x03"}
 
 
 @pytest.mark.parametrize("name", CA_VARIABLES)
@@ -345,7 +351,7 @@ def test_a_range_covers_the_nodes_own_repositories(setting, prefix: Prefix, secu
 @pytest.mark.parametrize(
     ("kind", "user", "entry", "expected"),
     [
-        *(("misnamed", user, "direct.invalid", "proxy") for user in PASSWORDS),
+        *(("plain", user, "direct.invalid", "proxy") for user in PASSWORDS),
         ("tls", "odd", "10.0.0.0/8", "proxy"),
         ("plain", "odd", "127.0.0.1:{}", "direct"),
     ],

@@ -7,7 +7,7 @@ provisioner:
     group_vars:
       all:
         fxstack_proxy:
-          url: https://127.0.0.1:3128  # as the vendor's manual writes it, though the proxy speaks plain HTTP
+          url: http://127.0.0.1:3128
           user: svc-hpc
           password: planted.s3cret
           no_proxy: [direct.invalid]

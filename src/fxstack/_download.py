@@ -27,6 +27,10 @@ _T = TypeVar("_T")
 _PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # seconds between attempts
 
 
+class NotFoundError(FxstackError):
+    """The server answers that it has no such page or file."""
+
+
 def without_login(url: str) -> str:
     parts = urlsplit(url)
     return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))
@@ -61,10 +65,24 @@ class Downloader:
         setting = Proxy() if self.offline or not proxy else proxy
         self.proxy = Routes(setting, {} if self.offline else os.environ)
         self.patience = patience  # seconds that a server may be silent
-        self._trust, self._logins = Trust(setting.ca_pem, os.environ), _transport.Logins()
+        self.trust = Trust(setting.ca_pem, os.environ)
+        self._logins: dict[tuple[str, str], tuple[str, str]] = {}
+        self._special: dict[tuple[str, str], _transport.Access] = {}
 
-    def trust(self, ca_file: str) -> None:
-        self._trust.add(ca_file)
+    def reach_by(self, url: str, access: _transport.Access) -> None:
+        """From now on, for the server of `url`. A login in an address still comes first."""
+        self._special[_transport.server_of(url)] = access
+
+    def _access(self, url: str) -> _transport.Access:
+        usual = _transport.Access(self.proxy, self.trust.context, lambda _: None)
+        access = self._special.get(_transport.server_of(url), usual)
+
+        def login_for(address: str) -> tuple[str, str] | None:
+            """Each goes to its own server only, also after a redirect."""
+            written = self._logins.get(_transport.server_of(address))
+            return written if written and written[1] else access.login_for(address) or written
+
+        return access._replace(login_for=login_for)
 
     @contextlib.contextmanager
     def environment(self, *urls: str, ca_files: Sequence[str] = ()) -> Iterator[dict[str, str]]:
@@ -72,11 +90,11 @@ class Downloader:
 
         The proxy's password goes here, as other users can read a command line.
         """
-        pem = self._trust.bundle(ca_files)
+        pem, routes = self.trust.bundle(ca_files), self._access(urls[0]).routes if urls else self.proxy
         with tempfile.TemporaryDirectory(prefix="fxstack-ca-") as folder:
             os.chmod(folder, 0o711)  # noqa: S103 (apt downloads as the user _apt)
             bundle, apt_conf = Path(folder, "ca.pem"), Path(folder, "apt.conf")
-            variables = self.proxy.environment(str(bundle) if pem else "", urls)
+            variables = routes.environment(str(bundle) if pem else "", urls)
             for_apt = apt.exceptions(variables.get("no_proxy", "").split(","))
             if pem:
                 write_atomically(bundle, pem.encode())
@@ -219,8 +237,8 @@ class Downloader:
         """All network access goes through here."""
         parts, bare = urlsplit(url), without_login(url)
         if parts.username:
-            self._logins.add(bare, unquote(parts.username), unquote(parts.password or ""))
-        opener = _transport.opener(self.proxy, self._trust.context, self._logins)
+            self._logins[_transport.server_of(url)] = unquote(parts.username), unquote(parts.password or "")
+        opener = _transport.opener(self._access(url))
         request = urllib.request.Request(bare, headers=headers or {}, method=method)  # noqa: S310
         with opener.open(request, timeout=self.patience) as response:
             yield response
@@ -233,15 +251,16 @@ class Downloader:
             except _retry.FAULTS as error:
                 if not backoff.wait_after(error):
                     raise self._failure(url, error) from None
-                self.proxy.ask_again()
 
     def _failure(self, url: str, error: Exception) -> FxstackError:
-        proxy = self.proxy.named_for(url)
+        routes = self._access(url).routes
+        proxy = routes.to(url)
         way = f" through the proxy {proxy.url}" if proxy else ""
         message = f"Cannot download {without_login(url)}{way}: {error}. {_retry.fix(str(error), url)}"
         if "CERTIFICATE_VERIFY_FAILED" in message:
-            message += self._trust.unusable
-        return FxstackError(self.proxy.redact(message))
+            message += self.trust.unusable
+        kind = NotFoundError if getattr(error, "code", None) == 404 else FxstackError
+        return kind(routes.redact(message))
 
 
 def _length(path: Path) -> int:

@@ -97,7 +97,7 @@ class _Git:
             if not done.returncode:
                 return done.stdout.strip()
             cause = " ".join(done.stderr.split())[-600:].rstrip(".")
-        fix = _retry.fix(cause, "")
+        fix = _retry.fix(cause, "") + self._proxy.tls_advice(self.url)
         raise FxstackError(self._proxy.redact(f"Cannot fetch {self.url}: {cause}. {fix}"))
 
 

@@ -10,7 +10,7 @@ from typing import Mapping
 
 from fxstack import _shell, _typed
 from fxstack._errors import BadInputError
-from fxstack._proxy import Proxy
+from fxstack._proxy import WRITE_HTTP, Proxy
 from fxstack._shell import Value
 
 CHECK = "CHECK:"
@@ -144,6 +144,8 @@ class _Inventory:
             self._check(f"The file names different proxies, and fxstack takes one. This is {name}.")
         if proxy.password:
             self._check("The password is left out. Put it in Ansible Vault as vault_proxy_password.")
+        if proxy.uses_tls:
+            self._check(WRITE_HTTP)
         bypass = self._value("no_proxy").text, self._value("NO_PROXY").text
         self._lines += ["fxstack_proxy:", f"  url: {_scalar(proxy.url)}"]
         self._lines += [f"  user: {_scalar(proxy.user)}"] if proxy.user else []

@@ -1,30 +1,25 @@
-"""Finding a locked file in a Python package index (PEP 503)."""
+"""Finding a locked file in a Python package index (PEP 503), wherever and however pip would."""
 
 from __future__ import annotations
 
-import json
+import contextlib
+import os
 import re
-import subprocess
 import sys
 import threading
 from html.parser import HTMLParser
-from typing import ContextManager, NamedTuple
+from pathlib import Path
+from typing import Iterator, NamedTuple
 from urllib.parse import parse_qs, unquote, urldefrag, urljoin, urlsplit
 
-from fxstack._download import Downloader, without_login
+from fxstack._download import Downloader, NotFoundError, without_login
 from fxstack._errors import BadInputError, FxstackError
+from fxstack._files import children
+from fxstack._pip_settings import PipSettings, ask_pip, netrc_login
+from fxstack._proxy import Proxy
+from fxstack._transport import Access
 
-# pip's own parser merges its files, variables and built-in default. Where pip is not installed
-# (RHEL's ansible-core), the copy that ensurepip carries answers.
-_ASK_PIP = """
-import glob, json, os, sys, sysconfig
-bundled = sysconfig.get_path("stdlib") + "/ensurepip/_bundled"
-for folder in (sysconfig.get_config_var("WHEEL_PKG_DIR"), bundled):
-    sys.path += glob.glob(os.path.join(folder, "pip-*.whl")) if folder else []
-from pip._internal.commands import create_command
-options = create_command("download").parse_args([])[0]
-print(json.dumps([options.index_url, options.cert]))
-"""
+_ADDRESS = re.compile(r"file:|https?://([^/?#]*@)?[^/?#@:]*(\]|[\w:]+\])?(:\d+)?(/|$)")
 
 
 class Link(NamedTuple):
@@ -48,31 +43,82 @@ class Index:
     def __init__(self, downloader: Downloader, url: str = "") -> None:
         self._downloader, self._url = downloader, url
         self._asking = threading.Lock()
+        self._known: tuple[PipSettings, Access] | None = None
+        self._netrc_problem = ""
 
     @property
     def url_with_login(self) -> str:
-        with self._asking:
-            self._url = self._url or self._ask_pip()
-        return self._url
+        settings = self._ask()[0]
+        if settings.no_index:
+            raise BadInputError(
+                "This needs a package index, and pip's no-index forbids one. Set PIP_NO_INDEX=0."
+            )
+        return settings.index_url
 
-    def environment(self) -> ContextManager[dict[str, str]]:
-        """The whole environment in which uv or pip reaches this index."""
-        return self._downloader.environment(self.url_with_login)
+    @contextlib.contextmanager
+    def environment(self) -> Iterator[dict[str, str]]:
+        """The whole environment in which uv or pip reaches this index. Both read ~/.netrc themselves."""
+        url, (settings, access) = self.url_with_login, self._ask()
+        self._downloader.reach_by(url, access)
+        with self._downloader.environment(url) as variables:
+            yield {**variables, **({"SSL_CLIENT_CERT": settings.client_cert} if settings.client_cert else {})}
 
-    def redact(self, text: str) -> str:
-        return self._downloader.proxy.redact(text)
-
-    def _page(self, project: str) -> str:
-        return f"{self.url_with_login.rstrip('/')}/{project}/"
+    def explain(self, text: str) -> str:
+        """A tool's error, with no password in it, and with advice if the proxy's address may be its cause."""
+        settings, access = self._ask()
+        return access.routes.redact(text) + access.routes.tls_advice(settings.index_url)
 
     def links(self, project: str) -> list[Link]:
-        page = self._page(project)
-        if not re.match(r"file:|https?://([^/?#]*@)?[^/?#@:]*(\]|[\w:]+\])?(:\d+)?/", page):  # not echoed
+        """Of the main index alone, so that no other can bring a package of the same name into a lock."""
+        return self._links_on(_page(self.url_with_login, project))
+
+    def find(self, project: str, file: str) -> Link:
+        """Any of pip's places will do, as the caller knows the file's hash."""
+        settings = self._ask()[0]
+        indexes = [] if settings.no_index else [settings.index_url, *settings.extra_index_urls]
+        places = [*(_page(index, project) for index in indexes), *map(_as_url, settings.find_links)]
+        failures = []
+        for place in places:
+            try:
+                for link in self._links_on(place):
+                    if link.file == file:
+                        return link
+            except NotFoundError:
+                continue
+            except FxstackError as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+        if settings.no_index:
+            raise FxstackError(
+                f"pip's no-index forbids a package index, and its find-links do not have {file}. Add it "
+                "there, or set fxstack_index_url to an index that has it."
+            )
+        raise FxstackError(
+            f"{' and '.join(map(without_login, places))} {'do' if places[1:] else 'does'} not list {file}. "
+            "Add it there, or set fxstack_index_url to an index that has it."
+        )
+
+    def _links_on(self, page: str) -> list[Link]:
+        if not _ADDRESS.match(page):  # not echoed
             raise BadInputError(
                 "The package index must look like https://USER:PASSWORD@HOST/simple, with any / # ? in "
                 "the password URL-encoded. Correct fxstack_index_url or pip's index-url."
             )
-        base, content = self._downloader.read(page + "index.html" if page.startswith("file:") else page)
+        if page.startswith("file:"):
+            path = Path(unquote(urlsplit(page).path))
+            if (path / "index.html").is_file():
+                page = (path / "index.html").as_uri()
+            elif not path.is_file():
+                return [Link(file.name, file.as_uri(), "") for file in children(path)]
+        access = self._ask()[1]
+        self._downloader.reach_by(page, access)
+        try:
+            base, content = self._downloader.read(page)
+        except FxstackError as error:
+            if "HTTP Error 401" in str(error) and self._netrc_problem:
+                raise FxstackError(f"{error} {self._netrc_problem}") from None
+            raise
         anchors = _Anchors()
         anchors.feed(content.decode("utf-8", "replace"))
         links = []
@@ -80,25 +126,65 @@ class Index:
             url, fragment = urldefrag(urljoin(base, target))
             file = unquote(urlsplit(url).path.rpartition("/")[2])
             links.append(Link(file, url, parse_qs(fragment).get("sha256", [""])[0]))
+            self._downloader.reach_by(url, access)
         return links
 
-    def find(self, project: str, file: str) -> Link:
-        for link in self.links(project):
-            if link.file == file:
-                return link
-        raise FxstackError(
-            f"{without_login(self._page(project))} does not list {file}. Add it there, or set "
-            "fxstack_index_url to an index that has it."
-        )
+    def _ask(self) -> tuple[PipSettings, Access]:
+        with self._asking:
+            if not self._known:
+                settings = self._settings()
+                self._known = settings, self._access(settings)
+            return self._known
 
-    def _ask_pip(self) -> str:
-        done = subprocess.run([sys.executable, "-c", _ASK_PIP], capture_output=True, text=True, check=False)
-        if done.returncode:
+    def _settings(self) -> PipSettings:
+        settings = ask_pip()
+        if self._url:  # it takes the place of pip's addresses, but is reached as pip would reach it
+            pip = settings or PipSettings()
+            return PipSettings(self._url, proxy=pip.proxy, cert=pip.cert, client_cert=pip.client_cert)
+        if not settings:
             raise FxstackError(
                 f"Cannot ask pip for its index, as {sys.executable} has no working pip. "
                 "Set fxstack_index_url, or run `make setup` and use .venv/bin."
             )
-        url, ca_file = json.loads(done.stdout.splitlines()[-1])
-        if ca_file:
-            self._downloader.trust(ca_file)
-        return str(url)
+        return settings
+
+    def _access(self, settings: PipSettings) -> Access:
+        routes, trust = self._downloader.proxy, self._downloader.trust
+        if settings.cert:
+            trust.add(settings.cert, "pip's cert")
+        if settings.proxy:
+            try:
+                routes = routes.preferring(Proxy.from_url(settings.proxy)._replace(no_proxy=[]))
+            except ValueError:  # not echoed: it may hold a password
+                raise BadInputError(
+                    "pip's proxy must look like http://USER:PASSWORD@HOST:PORT. Correct or unset it."
+                ) from None
+        tls = trust.context
+        if settings.client_cert:
+            tls = trust.new_context()  # other servers are not shown who we are
+            try:
+                tls.load_cert_chain(settings.client_cert, password="")
+            except OSError as error:
+                raise BadInputError(
+                    f"Cannot use pip's client-cert {settings.client_cert} ({error}). Name a PEM file that "
+                    "holds the certificate and its key, with no passphrase."
+                ) from None
+        pages = (settings.index_url, *settings.extra_index_urls, *settings.find_links)
+        plain = any(page.startswith("http:") for page in pages)
+        return Access(routes, tls, lambda url: self._login_for(url, plain))
+
+    def _login_for(self, url: str, plain: bool) -> tuple[str, str] | None:
+        """An HTTPS index cannot have a password sent unencrypted, by a link or a redirect."""
+        try:
+            return netrc_login(url) if plain or url.startswith("https:") else None
+        except BadInputError as error:  # it matters only if a login is wanted
+            self._netrc_problem = str(error)
+            return None
+
+
+def _page(index: str, project: str) -> str:
+    return f"{index.rstrip('/')}/{project}/"
+
+
+def _as_url(place: str) -> str:
+    return place if re.match("(file|https?):", place) else Path(os.path.expanduser(place)).absolute().as_uri()

@@ -11,6 +11,7 @@ from fxstack._errors import BadInputError
 from fxstack._files import Json
 
 VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
+WRITE_HTTP = "If the proxy speaks plain HTTP, as most do, write http:// in its address, not https://."
 _LOOPBACK = ["localhost", "127.0.0.1", "::1"]
 _PORTS = {"http": 80, "https": 443, "ftp": 21}
 # The login ends at the last @ and the user at the first colon, so a password may hold anything.
@@ -76,6 +77,18 @@ class Proxy(NamedTuple):
     @property
     def address(self) -> Tuple[str, int]:
         return _address(self.url)
+
+    @property
+    def tls_advice(self) -> str:
+        """For the end of a tool's error. Many sites write https:// for a plain proxy."""
+        return f" {WRITE_HTTP}" if self.uses_tls else ""
+
+    def with_port(self) -> "Proxy":
+        """For tools, which differ on the default."""
+        if not self.url:
+            return self
+        scheme, (host, port) = urlsplit(self.url).scheme, self.address
+        return self._replace(url="{}://{}:{}".format(scheme, f"[{host}]" if ":" in host else host, port))
 
     @property
     def url_with_login(self) -> str:

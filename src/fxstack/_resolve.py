@@ -148,7 +148,7 @@ def _uv(stack: Stack, arch: str, index: Index, files: dict[str, list[str]], opti
         if done.returncode:
             raise FxstackError(
                 f"{stack.name} does not resolve for {arch}. Correct its packages or the index.\n"
-                + index.redact(done.stderr)
+                + index.explain(done.stderr)
             )
         output = Path(folder, "preferred.txt")
         return output.read_text(encoding="utf-8") if output.name in files else done.stdout

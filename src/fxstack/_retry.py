@@ -14,6 +14,9 @@ import urllib.error
 import zlib
 from typing import Sequence
 
+from fxstack._proxy import WRITE_HTTP
+from fxstack._transport import NO_TLS
+
 FAULTS = (OSError, EOFError, zlib.error, http.client.HTTPException)
 CHECK_NETWORK = (
     "Check the address and the controller's network, or set fxstack_proxy (outside a playbook, "
@@ -81,6 +84,17 @@ def _retry_after(error: Exception) -> float:
 
 def fix(cause: str, url: str) -> str:
     """What to do about a fault of ours or of git's."""
+    if NO_TLS in cause:
+        return WRITE_HTTP
+    if "HTTP Error 401" in cause:
+        return (
+            "The server wants a login, and got none or a wrong one. Give it in the address, as "
+            "USER:PASSWORD@HOST, or for a package index in ~/.netrc."
+        )
+    if re.search("could not read (Username|Password)|Authentication failed", cause):
+        return "The server wants a login, and got none or a wrong one. Give it to git's credential helper."
+    if re.search("(?i)CERTIFICATE_REQUIRED|certificate.required", cause):
+        return "The server wants a client certificate. For a package index, set pip's client-cert."
     if re.search(r"Proxy Authentication|(connection failed:|Error|response|code|error:) 407", cause):
         return "Check the user and password in fxstack_proxy (outside a playbook, in https_proxy)."
     if re.search("Tunnel connection failed: 40", cause):

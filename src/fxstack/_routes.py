@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import re
-import sys
-import threading
 from typing import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from fxstack._errors import BadInputError
-from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy, ca_variables
 
 
@@ -19,32 +16,35 @@ class Routes:
 
     def __init__(self, setting: Proxy, variables: Mapping[str, str]) -> None:
         self._setting, self._variables = setting, dict(variables)
-        self._spoken: dict[str, str] = {}
-        self._asking = threading.Lock()
 
-    def named_for(self, url: str) -> Proxy | None:
-        """The proxy as it is written. Nothing is contacted."""
+    def preferring(self, proxy: Proxy) -> Routes:
+        """With `proxy` in place of the environment's. The setting still wins."""
+        return self if self._setting.url else Routes(proxy, {})
+
+    def to(self, url: str) -> Proxy | None:
         if self._exceptions().exempts(url):
             return None
         return self._named(urlsplit(url).scheme)
 
-    def to(self, url: str) -> Proxy | None:
-        proxy = self.named_for(url)
-        return self._as_spoken(proxy) if proxy else None
-
     def environment(self, ca_bundle: str = "", urls: Sequence[str] = ()) -> dict[str, str]:
         """Variables to lay over a tool's environment, in the one form that all tools read alike."""
         if self._setting.url:
-            return self._as_spoken(self._setting).environment(ca_bundle, urls)
+            return self._setting.with_port().environment(ca_bundle, urls)
         lower = {}
         for scheme in ("http", "https", "ftp"):
             name, value = self._variable(f"{scheme}_proxy")
             proxy = None if _is_socks(value) else self._named(scheme)
             if name or proxy:
-                lower[f"{scheme}_proxy"] = self._as_spoken(proxy).url_with_login if proxy else value
+                lower[f"{scheme}_proxy"] = proxy.with_port().url_with_login if proxy else value
         if lower:
             lower["no_proxy"] = ",".join(self._exceptions().direct_hosts(urls))
         return {**lower, **{name.upper(): value for name, value in lower.items()}, **ca_variables(ca_bundle)}
+
+    def tls_advice(self, url: str) -> str:
+        """For the end of the error of a tool that could not reach `url`."""
+        with contextlib.suppress(BadInputError):
+            return (self.to(url) or Proxy()).tls_advice
+        return ""
 
     def redact(self, text: str) -> str:
         for scheme in ("http", "https", "ftp"):
@@ -78,24 +78,6 @@ class Routes:
             raise BadInputError(
                 f"The variable {name} must look like http://USER:PASSWORD@HOST:PORT. Correct or unset it."
             ) from None
-
-    def _as_spoken(self, proxy: Proxy) -> Proxy:
-        with self._asking:
-            if proxy.url not in self._spoken:
-                spoken = as_spoken(proxy)
-                self._spoken[proxy.url] = spoken.url
-                if proxy.password and proxy.uses_tls and not spoken.uses_tls:
-                    print(
-                        f"The proxy {proxy.url} speaks plain HTTP, so its password goes unencrypted. "
-                        "Write http:// to confirm that.",
-                        file=sys.stderr,
-                    )
-            return proxy._replace(url=self._spoken[proxy.url])
-
-    def ask_again(self) -> None:
-        """After a fault: a proxy that was down could not show that it speaks plain HTTP."""
-        with self._asking:
-            self._spoken = {url: found for url, found in self._spoken.items() if found.startswith("http:")}
 
 
 def _is_socks(url: str) -> bool:

@@ -1,4 +1,4 @@
-"""What urllib lacks: a proxy chosen for each address, a proxy that speaks TLS, and logins for threads."""
+"""What urllib lacks: a proxy and a login chosen for each address, and a proxy that speaks TLS."""
 
 from __future__ import annotations
 
@@ -10,41 +10,37 @@ import re
 import socket
 import ssl
 import urllib.request
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import Request
 
 from fxstack._proxy import Proxy
 from fxstack._routes import Routes
 
+NO_TLS = "the proxy does not answer in TLS"
+_HANDSHAKE_SECONDS = 10  # some plain proxies wait in silence for the end of a request
+
+
+def server_of(url: str) -> tuple[str, str]:
+    scheme, address = urlsplit(url.lower())[:2]
+    return scheme, re.sub(":443$" if scheme == "https" else ":80$", "", address.rpartition("@")[2])
+
 
 def _basic(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
-class Logins:
-    """Each goes to its own server only, also after a redirect."""
+class Access(NamedTuple):
+    """How a request and its redirects are made."""
 
-    def __init__(self) -> None:
-        self._by_server: dict[tuple[str, str], str] = {}
-
-    def add(self, url: str, user: str, password: str) -> None:
-        self._by_server[self._server(url)] = _basic(user, password)
-
-    def sign(self, request: Request) -> None:
-        login = self._by_server.get(self._server(request.full_url))
-        if login:
-            request.add_unredirected_header("Authorization", login)
-
-    @staticmethod
-    def _server(url: str) -> tuple[str, str]:
-        scheme, address = urlsplit(url.lower())[:2]
-        return scheme, re.sub(":443$" if scheme == "https" else ":80$", "", address)
+    routes: Routes
+    tls: ssl.SSLContext
+    login_for: Callable[[str], tuple[str, str] | None]  # asked again for each address
 
 
-def opener(routes: Routes, tls: ssl.SSLContext, logins: Logins) -> urllib.request.OpenerDirector:
+def opener(access: Access) -> urllib.request.OpenerDirector:
     no_environment = urllib.request.ProxyHandler({})
-    return urllib.request.build_opener(no_environment, _Web(routes, tls, logins), _Redirects())
+    return urllib.request.build_opener(no_environment, _Web(access), _Redirects())
 
 
 class _Redirects(urllib.request.HTTPRedirectHandler):
@@ -61,16 +57,16 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
 class _Web(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
     handler_order = 400  # before the handler for FTP
 
-    def __init__(self, routes: Routes, tls: ssl.SSLContext, logins: Logins) -> None:
-        super().__init__(context=tls)
-        self._routes, self._tls, self._logins = routes, tls, logins
+    def __init__(self, access: Access) -> None:
+        super().__init__(context=access.tls)
+        self._routes, self._tls, self._login_for = access
 
     def http_open(self, req: Request) -> http.client.HTTPResponse:
-        self._logins.sign(req)
+        self._sign(req)
         return self._forward(req) or super().http_open(req)
 
     def https_open(self, req: Request) -> http.client.HTTPResponse:
-        self._logins.sign(req)
+        self._sign(req)
         proxy = self._routes.to(req.full_url)
         if not proxy:
             return super().https_open(req)
@@ -78,6 +74,11 @@ class _Web(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
 
     def ftp_open(self, req: Request) -> http.client.HTTPResponse | None:
         return self._forward(req)
+
+    def _sign(self, req: Request) -> None:
+        login = self._login_for(req.full_url)
+        if login:
+            req.add_unredirected_header("Authorization", _basic(*login))
 
     def _forward(self, req: Request) -> http.client.HTTPResponse | None:
         proxy = self._routes.to(req.full_url)
@@ -87,25 +88,37 @@ class _Web(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
         if proxy.user:
             req.add_unredirected_header("Proxy-Authorization", _basic(proxy.user, proxy.password))
         req.host, req.selector = urlsplit(proxy.url).netloc, req.full_url.partition("#")[0]
-        if proxy.uses_tls:
-            return self.do_open(http.client.HTTPSConnection, req, context=self._tls)
-        return self.do_open(http.client.HTTPConnection, req)
+        return self.do_open(functools.partial(_ToProxy, proxy, self._tls), req)
 
 
-class _Tunnel(http.client.HTTPConnection):
-    """HTTPS through a proxy's CONNECT."""
-
-    default_port = 443
-
+class _ToProxy(http.client.HTTPConnection):
     def __init__(self, proxy: Proxy, tls: ssl.SSLContext, host: str, **options: Any) -> None:
         super().__init__(host, **options)
         self._proxy, self._tls = proxy, tls
 
     def connect(self) -> None:
+        """An https:// proxy gets nothing, and so no password, until its certificate is checked."""
+        self.sock = socket.create_connection(self._proxy.address, self.timeout)
+        if not self._proxy.uses_tls:
+            return
+        self.sock.settimeout(_HANDSHAKE_SECONDS)
+        try:
+            self.sock = self._tls.wrap_socket(self.sock, server_hostname=self._proxy.address[0])
+        except ssl.SSLCertVerificationError:
+            raise
+        except OSError as error:
+            raise ConnectionError(f"{NO_TLS} ({error})") from None
+        self.sock.settimeout(self.timeout)
+
+
+class _Tunnel(_ToProxy):
+    """HTTPS through a proxy's CONNECT."""
+
+    default_port = 443
+
+    def connect(self) -> None:
+        super().connect()
         proxy = self._proxy
-        self.sock = socket.create_connection(proxy.address, self.timeout)
-        if proxy.uses_tls:  # its certificate is checked before the password is sent
-            self.sock = self._tls.wrap_socket(self.sock, server_hostname=proxy.address[0])
         host = f"[{self.host}]" if ":" in self.host else self.host.encode("idna").decode()
         lines = [f"CONNECT {host}:{self.port} HTTP/1.1", f"Host: {host}:{self.port}"]
         lines += [f"Proxy-Authorization: {_basic(proxy.user, proxy.password)}"] if proxy.user else []

@@ -15,28 +15,32 @@ _VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 class Trust:
     def __init__(self, pem: str, variables: Mapping[str, str]) -> None:
-        self.context = ssl.create_default_context()
-        # Python 3.13 alone would refuse many a site's CA, for lack of a key usage.
-        self.context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        self.unusable = ""  # no error until a certificate fails: a stale variable may do no harm
+        self.unusable = ""  # no error until a certificate fails: a stale setting may do no harm
         self._pem = pem
         self._paths: list[str] = []
-        if pem:
-            self.context.load_verify_locations(cadata=pem)
+        self.context = self.new_context()
         for name in filter(variables.get, _VARIABLES):
-            try:
-                self.add(variables[name])
-            except OSError:
-                self.unusable += f" {name} names {variables[name]}, which is no readable PEM file."
+            self.add(variables[name], name)
 
-    def add(self, path: str) -> None:
+    def new_context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context()
+        # Python 3.13 alone would refuse many a site's CA, for lack of a key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if self._pem:
+            context.load_verify_locations(cadata=self._pem)
+        for path in self._paths:
+            _load(context, path)
+        return context
+
+    def add(self, path: str, setting: str) -> None:
         if path in self._paths:
             return
-        if os.path.isdir(path):
-            self.context.load_verify_locations(capath=path)
+        try:
+            _load(self.context, path)
+        except OSError:
+            self.unusable += f" {setting} names {path}, which is no readable PEM file."
         else:
-            self.context.load_verify_locations(cafile=path)
-        self._paths.append(path)
+            self._paths.append(path)
 
     def bundle(self, others: Sequence[str] = ()) -> str:
         """All in one, with the files `others`, as a tool takes one file. Empty if the system's will do."""
@@ -48,3 +52,10 @@ class Trust:
         ]
         pems = [self._pem, *(file.read_bytes().decode("ascii", "ignore") for file in files)]
         return ca_bundle(Proxy(ca_pem="\n".join(pems)))
+
+
+def _load(context: ssl.SSLContext, path: str) -> None:
+    if os.path.isdir(path):
+        context.load_verify_locations(capath=path)
+    else:
+        context.load_verify_locations(cafile=path)

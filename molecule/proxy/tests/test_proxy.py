@@ -78,9 +78,12 @@ def test_the_controllers_downloads_get_them(controller, tunnels):
     )
     with subprocess.Popen([*forward, "echo up; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
         assert ssh.stdout.readline() == b"up\n"
-        wrong = Proxy.from_setting(setting(url=f"https://127.0.0.1:{port}", password="wrong"))
+        wrong = Proxy.from_setting(setting(url=f"http://127.0.0.1:{port}", password="wrong"))
         with pytest.raises(FxstackError, match="Check the user and password"):
             Downloader(wrong).fetch(hello, f"{SITE}/hello", store)
+        with pytest.raises(FxstackError, match="write http://"):
+            misnamed = Proxy.from_setting(setting(url=f"https://127.0.0.1:{port}"))
+            Downloader(misnamed).fetch(hello, f"{SITE}/hello", store)
         Downloader(wrong._replace(password=PASSWORD)).fetch(hello, f"{SITE}/hello", store)
     assert store.has(hello)
     assert tunnels() == 1

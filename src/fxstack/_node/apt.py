@@ -9,7 +9,6 @@ from fxstack._node import packages
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt
 from fxstack._node.proxy_files import ca_bundle
-from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 
@@ -19,7 +18,7 @@ def query(_: Prefix, names: List[str]) -> List[str]:
 
 
 def configure(_: Prefix, sources: Json) -> Json:
-    folder, proxy = packages.make_run_folder(), as_spoken(Proxy(**sources["proxy"]))
+    folder, proxy = packages.make_run_folder(), Proxy(**sources["proxy"]).with_port()
     lines = []
     if proxy.url:
         lines += [f'Acquire::{scheme}::Proxy "{proxy.url_with_login}";' for scheme in ("http", "https")]

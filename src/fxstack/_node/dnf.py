@@ -17,7 +17,6 @@ from fxstack._node import packages
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, tail
 from fxstack._node.proxy_files import ca_bundle
-from fxstack._node.proxy_scheme import as_spoken
 from fxstack._proxy import Proxy
 
 _DEAD_REPOSITORY = r"Error: Failed to (?:download metadata|synchronize cache) for repo '([^']+)':? *(.*)"
@@ -29,7 +28,7 @@ _INSTALL_SECONDS = 6 * 3600
 def query(_: Prefix, names: List[str], sources: Json) -> Json:
     """Which of `names` can be had, and which repositories do not answer. dnf's own cache is left alone."""
     dead: Json = {}
-    proxy = as_spoken(Proxy(**sources["proxy"]))
+    proxy = Proxy(**sources["proxy"]).with_port()
     environment = {**os.environ, **packages.IN_ENGLISH, **packages.bypass(proxy, sources)}
     with tempfile.TemporaryDirectory(prefix="fxstack-dnf-") as folder:
         command = ["dnf", "--quiet", "--assumeyes", "--config", write_conf(Path(folder), proxy, sources)]
@@ -43,17 +42,17 @@ def query(_: Prefix, names: List[str], sources: Json) -> Json:
             failed = re.search(_DEAD_REPOSITORY, output)
             if not status or not failed or failed.group(1) in dead:
                 break
-            dead[failed.group(1)] = proxy.redact(failed.group(2))
+            dead[failed.group(1)] = proxy.redact(failed.group(2)) + proxy.tls_advice
     return {
         "available": sorted(set(names) & {line.partition(" ")[0] for line in output.splitlines()}),
         "dead_repositories": dead,
-        "error": proxy.redact(tail(output, 3)) if status and not dead else "",
+        "error": proxy.redact(tail(output, 3)) + proxy.tls_advice if status and not dead else "",
     }
 
 
 def install(_: Prefix, names: List[str], sources: Json) -> None:
     """A step has no terminal to hang up, so dnf ends its transaction even if the playbook is killed."""
-    proxy = as_spoken(Proxy(**sources["proxy"]))
+    proxy = Proxy(**sources["proxy"]).with_port()
     environment = {**os.environ, **packages.bypass(proxy, sources)}
     folder = packages.make_run_folder()
     try:
@@ -62,7 +61,9 @@ def install(_: Prefix, names: List[str], sources: Json) -> None:
     finally:
         delete(folder)
     if status:
-        raise FxstackError(f"dnf failed with status {status}:\n{proxy.redact(tail(output))}")
+        raise FxstackError(
+            f"dnf failed with status {status}:\n{proxy.redact(tail(output))}{proxy.tls_advice}"
+        )
 
 
 def write_conf(folder: Path, proxy: Proxy, sources: Json) -> str:

@@ -10,8 +10,7 @@ from typing import Dict
 
 from fxstack._files import Json, children, delete, holds, write_atomically
 from fxstack._node.prefix import Prefix
-from fxstack._node.proxy_scheme import as_spoken
-from fxstack._proxy import Proxy
+from fxstack._proxy import WRITE_HTTP, Proxy
 
 _SYSTEM_BUNDLES = ("/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt")
 _TRUSTSTORE_PASSWORD = "changeit"  # noqa: S105 (Java's default; the store holds only public certificates)
@@ -19,13 +18,19 @@ _TRUSTSTORE_PASSWORD = "changeit"  # noqa: S105 (Java's default; the store holds
 _WRAPPER = """#!/bin/sh
 # Written by fxstack. Runs one download command through the site's proxy: with-proxy COMMAND...
 [ $# -gt 0 ] || {{ echo "usage: with-proxy COMMAND..." >&2; exit 2; }}
-{exports}
+{refusal}{exports}
 case ${{1##*/}} in bazel | bazel-* | bazelisk)
     bazel=$1
     shift
     exec "$bazel" --bazelrc={bazelrc} "$@"
 esac
 {curl}exec "$@"
+"""
+# These speak plain HTTP to any proxy, so they would send the password unencrypted.
+_REFUSAL = """case ${{1##*/}} in bazel | bazel-* | bazelisk | spack | wget)
+    echo "with-proxy: $1 cannot speak TLS to a proxy. {advice}" >&2
+    exit 2
+esac
 """
 # No variable gives curl the CA of a proxy that speaks TLS.
 _CURL = """case ${{1##*/}} in curl)
@@ -38,7 +43,7 @@ esac
 
 def configure(prefix: Prefix, proxy: Json, check: bool) -> bool:
     folder = prefix.state / "proxy"
-    files = _render(as_spoken(Proxy(**proxy)), folder)
+    files = _render(Proxy(**proxy).with_port(), folder)
     stale = [path for path in children(folder) if path.name not in files and path.name[0] != "."]
     private = not any(path.stat().st_mode & 0o077 for path in children(folder))
     if private and not stale and all(holds(folder / name, content) for name, content in files.items()):
@@ -89,5 +94,7 @@ def _render(proxy: Proxy, folder: Path) -> Dict[str, bytes]:
     exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
     curl = _CURL.format(bundle=shlex.quote(f"{folder}/ca.pem")) if proxy.uses_tls and proxy.ca_pem else ""
     bazelrc = shlex.quote(f"{folder}/bazelrc")
-    files["with-proxy"] = _WRAPPER.format(exports=exports, bazelrc=bazelrc, curl=curl).encode()
+    refusal = _REFUSAL.format(advice=WRITE_HTTP) if proxy.uses_tls else ""
+    wrapper = _WRAPPER.format(refusal=refusal, exports=exports, bazelrc=bazelrc, curl=curl)
+    files["with-proxy"] = wrapper.encode()
     return files
