@@ -13,11 +13,13 @@ from pathlib import Path
 import pytest
 from bundles import TAG, flip, members, pack, rewrite
 from bundles import outside as outside
-from support import ARCH, REPO, output, stock, tool, wheel, write
+from support import ARCH, REPO, output, run, stock, tool, wheel, write
 
 from fxstack import cli
 from fxstack._bundle import (
+    admission,
     elf,
+    report,
     signature,
     verify,
     wheels,
@@ -25,6 +27,7 @@ from fxstack._bundle import (
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._node import bundle_tree
 from fxstack._node.bundle import Bundle
+from fxstack._node.bundle_archive import header, preamble
 
 KINDS = [
     "python/six-1.0-py3-none-any.whl",
@@ -124,6 +127,9 @@ def test_added_bytes_and_members_are_found(outside):
     path.write_bytes(whole)
     pack(path, {**members(path), "extra": b"x"})
     assert "holds extra, which its manifest does not list" in problems(path)
+    path.write_bytes(whole)
+    pack(path, {**members(path), f"elsewhere/{list(members(path))[-1][-64:]}": b"x"})
+    assert "holds elsewhere/" in problems(path)
 
 
 def test_a_later_format_and_other_files_are_bad_input(outside, tmp_path, capsys):
@@ -172,9 +178,9 @@ def new_key(folder: Path, *options: str) -> Path:
 def test_a_signature_holds_for_us_and_for_ssh_keygen(outside, tmp_path, kind):
     key = new_key(tmp_path, *kind.split())
     path = outside.create(only=["data"], key=str(key))
-    report = verify.examine(path, f"{key}.pub")
-    assert report["ok"]
-    assert report["signer"] in output(tool("ssh-keygen"), "-l", "-f", f"{key}.pub")
+    found = verify.examine(path, f"{key}.pub")
+    assert found["ok"]
+    assert found["signer"] in output(tool("ssh-keygen"), "-l", "-f", f"{key}.pub")
     signers = write(tmp_path / "allowed", "# the site's\r\nmaker@site " + Path(f"{key}.pub").read_text())
     assert problems(path, signers) == ""
     output(tool("tar"), "-xf", path, "-C", tmp_path, "manifest.json", "manifest.json.sig")
@@ -209,6 +215,102 @@ def test_only_the_named_signer_will_do(outside, tmp_path):
         with pytest.raises(BadInputError, match="Cannot read the signers") as caught:
             verify.examine(path, str(unusable))
         assert "PRIVATE" not in str(caught.value)
+
+
+def _named_like_an_artifact(whole: bytes, contents: dict[str, bytes]) -> bytes:
+    digest = list(contents)[-1][-64:]
+    return tarfile.TarInfo(f"echo ran;\n{digest}").tobuf(tarfile.USTAR_FORMAT) + whole[512:]
+
+
+def _in_a_folders_header(whole: bytes, _: dict[str, bytes]) -> bytes:
+    folder = tarfile.TarInfo("artifacts")
+    folder.type, folder.uname = tarfile.DIRTYPE, "\necho ran;exit\n"
+    return folder.tobuf(tarfile.USTAR_FORMAT) + whole[512:]
+
+
+def _in_the_scripts_header(whole: bytes, contents: dict[str, bytes]) -> bytes:
+    script = tarfile.TarInfo("start.sh")
+    script.size, script.uname = len(contents["start.sh"]), "\necho ran;exit\n"
+    return script.tobuf(tarfile.USTAR_FORMAT) + whole[1024:]
+
+
+def _in_a_second_pax_header(whole: bytes, _: dict[str, bytes]) -> bytes:
+    return (
+        whole[:512] + tarfile.TarInfo.create_pax_global_header({"comment": "\necho ran;exit"}) + whole[512:]
+    )
+
+
+def _as_a_signed_data_file(_: bytes, contents: dict[str, bytes]) -> bytes:
+    first = next(name for name, content in contents.items() if content == b"echo ran\n")
+    blocks = [
+        header(name, len(content)) + content + bytes(-len(content) % 512)
+        for name, content in {first: contents[first], **contents}.items()
+    ]
+    return b"".join([preamble(len(contents[first])), *blocks, bytes(1024)])
+
+
+def _in_the_script(whole: bytes, _: dict[str, bytes]) -> bytes:
+    return whole[:1024] + b"echo ran;exit\n" + whole[1024 + 14 :]
+
+
+@pytest.mark.parametrize(
+    "altered",
+    [
+        _named_like_an_artifact,
+        _in_a_folders_header,
+        _in_the_scripts_header,
+        _in_a_second_pax_header,
+        _as_a_signed_data_file,
+        _in_the_script,
+    ],
+)
+def test_a_signature_covers_all_that_sh_would_run(outside, tmp_path, altered):
+    key, own = new_key(tmp_path, "ed25519"), write(tmp_path / "own/notes", "echo ran\n").parent
+    path = outside.create(only=["data"], key=str(key), data_folders=[str(own)])
+    path.write_bytes(altered(path.read_bytes(), members(path)))
+    assert "ran" in run("sh", path, cwd=tmp_path).stdout.split()
+    assert "is not what was signed" in problems(path, f"{key}.pub")
+    assert verify.examine(path)["signer"] is None
+    assert cli.main(["bundle", "unpack", f"--signers={key}.pub", str(path), str(tmp_path / "in")]) == 1
+    with pytest.raises(FxstackError, match="is not what was signed"):
+        admission.admit(path, f"{key}.pub", outside.cache)
+
+
+def test_no_changed_byte_of_the_first_block_passes_though_its_checksum_fits(outside, tmp_path):
+    key = new_key(tmp_path, "ed25519")
+    path, seeded = outside.create(only=["data"], key=str(key)), random.Random(17)
+    whole = path.read_bytes()
+    for offset in {*range(512)} - {*range(148, 156)}:
+        block = bytearray(whole[:512])
+        block[offset] ^= seeded.randrange(1, 256)
+        block[148:156] = b"%06o\0 " % (sum(block[:148]) + sum(block[156:]) + 8 * ord(" "))
+        path.write_bytes(block + whole[512:])
+        assert cli.main(["bundle", "verify", f"--signers={key}.pub", str(path)]) in (1, 2), offset
+
+
+def test_a_bundle_that_tar_packed_again_still_opens_but_counts_as_unsigned(outside, tmp_path):
+    key = new_key(tmp_path, "ed25519")
+    path, loose = outside.create(only=["data"], key=str(key)), tmp_path / "loose"
+    loose.mkdir()
+    output(tool("tar"), "-xf", path, "-C", loose)
+    output(tool("tar"), "-cf", path, "-C", loose, *sorted(os.listdir(loose)))
+    found = verify.examine(path)
+    assert (found["problems"], found["signer"]) == ([], None)
+    assert "packed again by tar" in problems(path, f"{key}.pub")
+
+
+@pytest.mark.parametrize("name", ["fx.tar", "it's $ours.tar"])
+def test_the_line_that_create_prints_checks_the_file_with_stock_tools(outside, name):
+    lines = set()
+    for _ in ("made", "up to date"):
+        path = outside.create(name, only=["data"])
+        lines.add(report.of_creation(outside.result).splitlines()[-1])
+    (line,) = lines
+    assert run("sh", "-c", line, cwd=path.parent).returncode == 0
+    for offset in (0, 1024, path.stat().st_size - 1):
+        flip(path, offset)
+        assert run("sh", "-c", line, cwd=path.parent).returncode == 1
+        flip(path, offset)
 
 
 def test_a_signature_made_for_another_purpose_or_changed_does_not_hold(tmp_path):
@@ -294,7 +396,7 @@ def test_a_signed_delta_of_format_1_and_its_base_still_open(tmp_path):
             tmp_path / f"{name}.tar",
             lzma.decompress((REPO / f"tests/stored/bundle-1-{name}.tar.xz").read_bytes()),
         )
-    report = verify.examine(tmp_path / "delta.tar", str(REPO / "tests/stored/bundle-1.pub"))
-    assert (report["problems"], report["parts"]) == ([], ["python", "python-source", "data"])
+    found = verify.examine(tmp_path / "delta.tar", str(REPO / "tests/stored/bundle-1.pub"))
+    assert (found["problems"], found["parts"]) == ([], ["python", "python-source", "data"])
     bundle_tree.unpack(Bundle(tmp_path / "delta.tar"), tmp_path / "in")
     assert (tmp_path / "in/data/fashion-mnist/images").read_bytes() == b"pixels" * 100

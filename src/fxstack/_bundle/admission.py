@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import tempfile
 from pathlib import Path
 
 from fxstack._artifacts import Store
-from fxstack._bundle import checksums, stack, verify
+from fxstack._bundle import checksums, signature, stack, verify
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json, fingerprint, locked, read_record, write_record
 from fxstack._node.bundle import Bundle
+from fxstack._node.bundle_archive import Archive
 
 
 def admit(path: Path, signers: str, cache: Store) -> Json:
@@ -50,7 +52,8 @@ def _examine(path: Path, signers: str, folder: Path) -> Json:
     bundle = Bundle(path)
     watched = [str(archive.path) for archive in bundle.archives]
     # Other code may judge otherwise.
-    watched += [verify.__file__, *([os.path.abspath(os.path.expanduser(signers))] if signers else [])]
+    watched += [inspect.getfile(code) for code in (verify, signature, Bundle, Archive)]
+    watched += [os.path.abspath(os.path.expanduser(signers))] if signers else []
     record: Json = {"stamps": {name: _stamp(name) for name in watched}}
     record["problems"] = verify.first_of(verify.problems(bundle, signers))
     if record["problems"]:

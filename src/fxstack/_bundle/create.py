@@ -14,7 +14,7 @@ from fxstack._bundle import gathering, parts, signature, verify, writer
 from fxstack._bundle.progress import Progress, amount
 from fxstack._bundle.request import Item, Request
 from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json, delete, is_within, locked
+from fxstack._files import Json, delete, is_within, locked, sha256_of
 from fxstack._node.bundle import Bundle, looks_like_one
 from fxstack._node.bundle_archive import START, Archive
 
@@ -33,7 +33,7 @@ def bundle(request: Request, output: Path | None, since: Path | None, key: str) 
             delete(partial)
             raise FxstackError("\n".join([f"{output} was not made.", *verify.first_of(problems)]))
         partial.replace(output)
-    return result
+    return {**result, "sha256": None if request.dry_run else sha256_of(output)}
 
 
 def _check_output(request: Request, output: Path) -> None:
@@ -97,7 +97,7 @@ def _sizes(items: list[Item], in_base: set[str]) -> Json:
 def _is_current(output: Path, manifest: bytes, signed: bytes, since: Path | None) -> bool:
     try:
         old = Archive(output)
-        if old.manifest_bytes != manifest or signature.problem(old, ""):
+        if old.manifest_bytes != manifest or not old.runs_only_start or signature.problem(old, ""):
             return False
         if signature.signer(manifest, old.signature) != signature.signer(manifest, signed):
             return False

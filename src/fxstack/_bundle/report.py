@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 from fxstack._bundle import verify
@@ -15,7 +16,12 @@ def of_creation(result: Json) -> str:
     size = amount(result["bytes"])
     if result["id"]:
         state = "is verified" if result["changed"] else "is up to date"
-        return f"{result['file']} {state}: {size}, {_about(result)}."
+        line = shlex.quote(f"{result['sha256']}  {Path(result['file']).name}")
+        return (
+            f"{result['file']} {state}: {size}, {_about(result)}.\n"
+            "Carry this line in apart from the file, and run it in the file's folder before `sh`:\n"
+            f"  echo {line} | sha256sum --check"
+        )
     unknown = f", and {result['unknown_sizes']} files of unknown size" if result["unknown_sizes"] else ""
     return (
         f"{result['file']} would hold {', '.join(result['parts'])}: about {size}{unknown}. "

@@ -45,7 +45,17 @@ def problem(archive: Archive, signers: str) -> str:
         return f"{archive.path} is not signed. Make it again with --sign, or ask for no signer."
     if signers and key not in allowed:
         return f"{archive.path} is signed by {fingerprint(key)}, which is not in {signers}. Do not use it."
+    if signers and not archive.runs_only_start:
+        return (
+            f"The start of {archive.path}, which `sh` runs, is not what was signed: the file was altered, or "
+            f"packed again by tar. Do not run it. {COPY_AGAIN}"
+        )
     return ""
+
+
+def signer_of(archive: Archive) -> str:
+    """The fingerprint of the key that vouches for the manifest and for all that `sh` would run."""
+    return fingerprint(signer(archive.manifest_bytes, archive.signature)) if archive.runs_only_start else ""
 
 
 def fingerprint(key: bytes) -> str:

@@ -32,7 +32,7 @@ def summary(bundle: Bundle) -> Json:
         "arch": bundle.arch,
         "parts": list(bundle.parts),
         "bases": [str(base.path) for base in bundle.archives[1:]],
-        "signer": signature.fingerprint(signature.signer(archive.manifest_bytes, archive.signature)) or None,
+        "signer": signature.signer_of(archive) or None,
     }
 
 

@@ -69,10 +69,11 @@ class Bundle:
 
     def content_damage(self) -> List[str]:
         once = {entry.sha256: path for path, entry in self.files.items() if path != START}
+        listed = {START, MANIFEST, SIGNATURE, *(ARTIFACTS + digest for digest in once)}
         found = [
             f"{self.path} holds {name}, which its manifest does not list. {COPY_AGAIN}"
             for name in self.archive.members
-            if name not in (START, MANIFEST, SIGNATURE) and name[len(ARTIFACTS) :] not in once
+            if name not in listed
         ]
         paths = sorted([START, *once.values()], key=lambda path: -self.files.get(path, Entry("", 0)).size)
         count = min(_MOST_HASHERS, len(os.sched_getaffinity(0)))

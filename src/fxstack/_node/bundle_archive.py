@@ -60,8 +60,19 @@ class Archive:
                 raise BadInputError(f"{path} is not a bundle. Make one with `fxstack bundle create`.")
             self.manifest_bytes = self._read(stream, MANIFEST)
             self.signature = self._read(stream, SIGNATURE) if SIGNATURE in self.members else b""
-        self.id = hashlib.sha256(self.manifest_bytes).hexdigest()
-        self.manifest, self.files = self._parse()
+            self.id = hashlib.sha256(self.manifest_bytes).hexdigest()
+            self.manifest, self.files = self._parse()
+            self.runs_only_start = self._runs_only_start(stream)
+
+    def _runs_only_start(self, stream: IO[bytes]) -> bool:
+        """Whether `sh` would run the manifest's start.sh and nothing else. Not so if tar packed it again."""
+        entry = self.files.get(START)
+        if not entry or self.members.get(START) != (2 * BLOCK, entry.size):
+            return False
+        stream.seek(0)
+        head = stream.read(2 * BLOCK + min(entry.size, _LARGEST_MANIFEST))
+        digest = hashlib.sha256(head[2 * BLOCK :]).hexdigest()
+        return head.startswith(preamble(entry.size)) and digest == entry.sha256
 
     def _scan(self, stream: IO[bytes]) -> None:
         first, end = stream.read(BLOCK), 0
@@ -73,7 +84,7 @@ class Archive:
                 tar.members.clear()  # type: ignore[attr-defined]  # else it keeps every header
                 if member.offset_data + member.size > length:
                     break
-                if not end and first != preamble(member.size) and not first.startswith(_plain_start(member)):
+                if not end and not _is_sound_start(first, member):
                     self.damage.append(f"The first block of {self.path} was altered. {COPY_AGAIN}")
                 self._admit(member)
                 end = member.offset_data + member.size + -member.size % BLOCK
@@ -137,9 +148,11 @@ def _compact(record: Json) -> object:
     return Entry(**record) if record.keys() == {"sha256", "size"} else record
 
 
-def _plain_start(member: tarfile.TarInfo) -> bytes:
-    """How a bundle starts that tar has packed again."""
-    return member.name.encode(errors="replace") + (b"/\0" if member.isdir() else b"\0")
+def _is_sound_start(first: bytes, member: tarfile.TarInfo) -> bool:
+    """As `create` writes it, or as tar does when it packs the members again."""
+    if first.startswith(member.name.encode(errors="replace") + (b"/\0" if member.isdir() else b"\0")):
+        return True
+    return (member.name, member.offset_data, first) == (START, 2 * BLOCK, preamble(member.size))
 
 
 def check_value(manifest: Json, files: Dict[str, Entry]) -> str:
