@@ -56,6 +56,25 @@ def test_a_delta_takes_the_place_of_its_base(controller, node, tmp_path):
     )
 
 
+def test_the_sites_own_data_goes_to_no_other_address(controller, node):
+    def status(path):
+        code = (
+            "import http.client as h;"
+            "c = h.HTTPConnection('127.0.0.1', 8008, source_address=('127.0.0.2', 0));"
+            f"c.request('GET', '/tf2.20-x86_64/{path}'); print(c.getresponse().status)"
+        )
+        return node("login").check_output("/usr/libexec/platform-python -c %s", code)
+
+    assert [status(path) for path in ("data/notes/a%20b.txt", "manifest.json", "bundle-id")] == [
+        "403",
+        "403",
+        "200",
+    ]
+    delta = str(controller.lab.state / "delta.tar")
+    assert controller.converge("--limit=login", fxstack_bundle=delta).require_success().changed == 0
+    assert "carried in" in node("cn1").check_output(GET + URL + "/data/notes/a%20b.txt")
+
+
 def test_a_shared_folder_needs_no_root_and_no_server(controller, node):
     own = {"ansible_user": "alice", "fxstack_prefix": "~/my stack", "fxstack_mirror_dir": "/shared/a mirror"}
     controller.converge("--limit=login", **own, fxstack_mirror="folder").require_success()

@@ -15,6 +15,11 @@
     - __fxstack_packages.missing | length > 0
     - not ansible_check_mode
 
+- name: Find the address at which the web server sees each host
+  fxstack.hpc.step:
+    name: mirror.locate
+  register: __fxstack_mirror_client
+
 - name: Serve the bundle
   fxstack.hpc.step:
     name: mirror.serve

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from fxstack import _datasets
 from fxstack._artifacts import Artifact
 from fxstack._deploy import transfer
 from fxstack._deploy.context import Context
@@ -79,13 +80,30 @@ def _upload(context: Context, which: Json, files: list[str]) -> None:
         context.call("mirror.discard_upload", incoming=incoming)
 
 
+def locate(context: Context) -> Json:
+    """The address to which nginx is to serve the site's own data sets."""
+    url = context.recall("plan").get("mirror_url", "")
+    if not url.startswith("http:"):
+        return {}
+    named = context.settings["mirror_url"]
+    return {
+        "address": context.call("mirror_clients.own_address", url=named if named.startswith("http:") else url)
+    }
+
+
 def serve(context: Context) -> Json:
     if context.settings["mirror"] != "nginx":
         return {}
     facts, where = context.facts, {**address(context), "check": context.check}
     if context.check and context.recall("packages")["missing"]:
         return {"changed": True}
-    changes = [context.call("selinux.allow_web", **where), context.call("mirror_server.run", **where)]
+    clients = {
+        host: context.recall("mirror_client", host).get("address", "") for host in context.cluster.inventory
+    }
+    changes = [
+        context.call("selinux.allow_web", **where),
+        context.call("mirror_server.run", **where, clients=clients, samples=sorted(_datasets.declared())),
+    ]
     if facts["firewalld"]:
         changes.append(context.call("firewall.open_port", port=where["port"], check=context.check))
     return {"changed": any(changes)}

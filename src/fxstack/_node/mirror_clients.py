@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import urllib.request
 from pathlib import Path
 from typing import List
@@ -32,6 +33,16 @@ def mark(prefix: Prefix) -> str:
 
 def is_ours(prefix: Prefix, file: Path) -> bool:
     return file.is_file() and file.read_bytes().startswith(mark(prefix).encode())
+
+
+def own_address(_: Prefix, url: str) -> str:
+    """The one that the server of `url` sees this host at; empty with no route there. Nothing is sent."""
+    try:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            probe.connect((urlsplit(url).hostname, urlsplit(url).port or 80))
+            return str(probe.getsockname()[0])
+    except (OSError, UnicodeError):
+        return ""
 
 
 def problem(_: Prefix, root: str, identity: str) -> str:

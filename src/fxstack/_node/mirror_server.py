@@ -1,16 +1,20 @@
 """An nginx of its own for the mirror. The site's nginx.conf and nginx.service stay as they are."""
 
 import os
+import re
 import shutil
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import List
+from typing import Dict, List
+from urllib.parse import quote, unquote
 
 from fxstack._errors import FxstackError
 from fxstack._files import holds, write_atomically
 from fxstack._node import selinux
 from fxstack._node.mirror_clients import is_ours, mark
+from fxstack._node.peers import resolve
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import attempt, search_path, tail
 
@@ -34,7 +38,14 @@ http {{
         listen {port};
         root "{folder}";
         autoindex on;
-        location /.bundles {{ return 404; }}
+        location ^~ /.bundles {{ return 404; }}
+        # The samples' data sets are public.
+        location ~ "^/[^/]+/data/({samples})(/|\\.sha256$)" {{ }}
+        # The site's own, and the lists that name their files, are for the inventory's hosts.
+        location ~ "^/[^/]+/(data|manifest\\.json|sbom\\.cdx\\.json)(/|$)" {{
+            allow 127.0.0.1;
+{allowed}            deny all;
+        }}
     }}
 }}
 """
@@ -61,10 +72,31 @@ def lacking_packages(_: Prefix, folder: str, port: int) -> List[str]:
     return [package for name, package in programs.items() if not shutil.which(name, path=search_path())]
 
 
-def run(prefix: Prefix, folder: str, port: int, check: bool) -> bool:
+def settings(folder: str, port: int, clients: Dict[str, str], samples: List[str]) -> str:
+    """nginx's. `clients` has an address, or none, for each host."""
+    allowed = [
+        f"            allow {clients[host]};  # {quote(host)}\n" for host in sorted(clients) if clients[host]
+    ]
+    names = "|".join(map(re.escape, samples))
+    return _CONF.format(folder=folder, port=port, samples=names, allowed="".join(allowed))
+
+
+def _with_absent_hosts(clients: Dict[str, str]) -> Dict[str, str]:
+    """A host that this run did not ask keeps the address that it last gave, or else has that of its name."""
+    text = _CONF_FILE.read_text(encoding="utf-8") if _CONF_FILE.is_file() else ""
+    last = {unquote(host): address for address, host in re.findall(r"allow (\S+);  # (\S+)", text)}
+    with ThreadPoolExecutor(32) as pool:
+        return dict(
+            zip(clients, pool.map(lambda host: clients[host] or last.get(host) or resolve(host), clients))
+        )
+
+
+def run(
+    prefix: Prefix, folder: str, port: int, clients: Dict[str, str], samples: List[str], check: bool
+) -> bool:
     nginx = shutil.which("nginx", path=search_path())
     texts = {
-        _CONF_FILE: _CONF.format(folder=folder, port=port),
+        _CONF_FILE: settings(folder, port, _with_absent_hosts(clients), samples),
         _UNIT_FILE: _UNIT.format(nginx=nginx, conf=_CONF_FILE),
     }
     for file in texts:
