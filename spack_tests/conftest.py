@@ -1,8 +1,11 @@
 import importlib.util
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 pytest.register_assert_rewrite("harness")
 
 from harness import Spack  # noqa: E402

@@ -37,6 +37,7 @@ class Spack:
             "SPACK_USER_CACHE_PATH": str(CACHE / "spack"),
             "SPACK_GNUPGHOME": str(folder / "gpg"),
             "SPACK_COLOR": "never",
+            "GIT_ALLOW_PROTOCOL": "file",  # Spack would ask GitHub for each branch's commit
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode"),
         }

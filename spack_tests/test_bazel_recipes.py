@@ -1,7 +1,8 @@
 """The recipes that bazel builds, under real Spack against a recording bazel.
 
-Their sources are in no package registry. Small trees of their layout take their place, and are
-pinned by the real tool from a loopback server that is gone before anything is installed.
+Their sources are in no package registry. Small trees of their layout take their place, with lists
+of downloads as the first release stored them. Their server is gone before anything is installed.
+test_source_build.py has real bazel.
 """
 
 import hashlib
@@ -9,29 +10,21 @@ import json
 import platform
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from doubles import bazel, fujitsu
-from harness import REPO, packages_root
-
-sys.path.append(str(REPO / "tests"))
-
+from harness import REPO
 from support import Server, output, wheel, write
-from workspaces import BAZEL_7, GIT, HTTP, Site, commit, serve_git, tarball
+from workspaces import Site, commit, serve_git, tarball
+
+from fxstack._bazel import record as lists
 
 pytestmark = pytest.mark.builds
 
 FORK, ADDONS = "fx-tensorflow stack=tf2.2", "fx-tensorflow-addons stack=tf2.2 target=a64fx"
-UPSTREAM = "fx-tensorflow stack=tf2.20 target=x86_64 %gcc"
+UPSTREAM = "fx-tensorflow stack=tf2.20 target=x86_64"
 OP = {"op.c": "int op(void) { return 42; }", "linkopts": ""}
-PIP = {
-    "pip.bzl": "pip_repository = repository_rule(lambda ctx: None)",
-    "WORKSPACE": 'load(":pip.bzl", "pip_repository")\n'
-    'pip_repository(name = "pypi", requirements_lock = "//:requirements_lock_3_11.txt")\n'
-    'load("@pypi//:requirements.bzl", "install_deps")\ninstall_deps()\n',
-}
 SETUP = """from setuptools import setup
 setup(name="tensorflow-addons", version="0.10.0", packages=["tensorflow_addons"], include_package_data=True)
 """
@@ -55,21 +48,22 @@ def declare_site(spack) -> None:
     folder, compiler = spack.folder / "external", fujitsu.install(spack.folder / "tcsds")
     packages = spack.site("fx700", "--compiler-dir", compiler)
     packages["all"] = {"buildable": False}  # which also makes the solves short
+    if "llvm" not in packages:
+        pytest.skip("needs clang 16 or later")
     ours = ("fx-tensorflow", "fx-tensorflow-addons", "fx-wheels", "fx-build-wheels")
     packages.update(
-        {name: {"buildable": True} for name in (*ours, "compiler-wrapper", "gcc-runtime", "python-venv")}
+        {name: {"buildable": True} for name in (*ours, "compiler-wrapper", "gcc-runtime", "fx-venv")}
     )
     for name, library in (("onednn", "dnnl"), ("batchedblas", "batched_blas")):
         write(folder / name / f"include/{library}.h")
         (folder / name / "lib").mkdir()
         output("gcc", "-shared", "-xc", "/dev/null", "-o", folder / name / f"lib/lib{library}.so")
     externals = {
-        "bazel": [external(f"bazel@{v}", bazel.install(folder / f"bazel-{v}")) for v in ("2.0.0", "7.4.1")],
+        "fx-bazel": [external("fx-bazel@2.0.0 stack=tf2.2", bazel.install(folder / "bazel-2.0.0"))],
+        "bazel": [external("bazel@7.4.1", bazel.install(folder / "bazel-7.4.1"))],
         "patchelf": [external("patchelf@0.17.2", folder / "patchelf")],
-        "python": [
-            external("python@3.8.2 +ssl2", python_of("3.8").parents[1], "fj"),
-            external("python@3.11.7", python_of("3.11").parents[1]),
-        ],
+        "fx-python": [external("fx-python@3.8.2 +ssl2", python_of("3.8").parents[1], "fj")],
+        "python": [external("python@3.11.7", python_of("3.11").parents[1])],
         "fujitsu-ssl2": [
             {
                 **external(f"fujitsu-ssl2@{fujitsu.VERSION}", compiler),
@@ -83,9 +77,13 @@ def declare_site(spack) -> None:
     for name, version in versions.items():
         (folder / name / "lib/python3.8/site-packages").mkdir(parents=True)
         externals[f"fx-{name}"] = [external(f"fx-{name}@={version} stack=tf2.2", folder / name, "fj")]
-    for name in ("grpcio", "scipy"):  # no external can meet a requirement for one language's compiler
+    for name in (
+        "grpcio",
+        "scipy",
+        "bazel",
+    ):  # no external can meet a requirement for one language's compiler
         recipe = spack.clone / f"spack_repo/fxstack/packages/fx_{name}/package.py"
-        recipe.write_text(re.sub(r"(?ms)^    requires\($.*?^    \)$", "", recipe.read_text()))
+        recipe.write_text(re.sub(r'(?ms)^    requires\(($.*?^    |"%[^\n]*)\)$', "", recipe.read_text()))
     packages.update({name: {"externals": found, "buildable": False} for name, found in externals.items()})
     spack.configure("packages", packages)
     spack.configure(
@@ -97,62 +95,57 @@ def declare_site(spack) -> None:
         lock.write_text(json.dumps(record))
 
 
+def record(site: Site, name: str, downloads: list[dict]) -> None:
+    def read(source: str) -> dict:
+        return {key: value for key, value in site.read(source).items() if key != "format"}
+
+    listing = read(f"{name}-downloads")
+    site.source(
+        f"{name}-downloads", **{**listing, "downloads": downloads}, inputs=lists.inputs(listing, read)
+    )
+
+
 def pin(spack, server: Server) -> None:
     """Point the clone's sources at small trees. Its lists keep the shipped settings."""
-    sites = {name: Site(spack.folder, server) for name in ("tf2.2", "tf2.20")}
-    for name, site in sites.items():
-        site.folder = spack.clone / "stacks" / name
-        for file in site.folder.glob("sources/*.json"):
-            if not file.stem.startswith("tensorflow"):  # nothing else is to be fetched
-                file.write_text(re.sub(r'"commit": null', f'"commit": "{"0" * 40}"', file.read_text()))
-                file.write_text(re.sub(r'"sha256": null', f'"sha256": "{"0" * 64}"', file.read_text()))
-        site.source(
-            "bazel", version=site.read("bazel")["version"], **site.publish("bazel.tgz", tarball(BAZEL_7))
-        )
-    site = sites["tf2.2"]
-    zlib = f'{HTTP}http_archive(name = "zlib", {site.archive("zlib")})\n'
-    commit(spack.folder / "docker", {"BUILD": "# cloned"})
-    docker = serve_git(server, spack.folder / "docker")
-    bare = site.publish("bare/v1.tar.gz", tarball({"BUILD": "# no checksum"}))["url"]
+    site = Site(spack.folder, server)
+    site.folder = spack.clone / "stacks/tf2.2"
+    for file in site.folder.glob("sources/*.json"):  # nothing else is to be fetched
+        file.write_text(re.sub(r'"commit": null', f'"commit": "{"0" * 40}"', file.read_text()))
+    zlib = {"name": "zlib", **site.publish("zlib.tar.gz", tarball({"BUILD": "# zlib"})), "ids": ["one"]}
+    docker = {"name": "docker", "commit": commit(spack.folder / "docker", {"BUILD": "# cloned"})}
+    docker.update(git=serve_git(server, spack.folder / "docker"), submodules=False, files={"WORKSPACE": ""})
+    bare = {"name": "bare", **site.publish("bare/v1.tar.gz", tarball({"BUILD": "# no checksum"}))}
     fork = {
         **OP,
         "linkopts": "-Wl,--no-as-needed -ldnnl -lbatched_blas",
-        "WORKSPACE": f"{GIT}{zlib}"
-        f'git_repository(name = "docker", remote = "{docker}", branch = "main")\n'
-        f'http_archive(name = "bare", url = "{bare}", strip_prefix = "top")\n'
-        f'http_archive(name = "inception_v1", url = "{server.url}/skipped")\n'
-        'new_local_repository(name = "bblas", path = "/INSTALL_PATH/batchedblas")\n',
+        "WORKSPACE": 'new_local_repository(name = "bblas", path = "/INSTALL_PATH/batchedblas")\n',
         "tensorflow/workspace.bzl": "path = '/INSTALL_PATH/oneDNN'\n",
         "third_party/eigen.BUILD": 'linkopts = ["-L/TCSDS_PATH/lib64 -lfjlapackexsve"]\n',
         "third_party/mkl_dnn/mkldnn_v1.BUILD": 'linkopts = ["-L/ONEDNN_DIR/src -ldnnl"]\n',
     }
-    addons = {
-        **OP,
-        "WORKSPACE": zlib,
-        "setup.py": SETUP,
-        "MANIFEST.in": "recursive-include tensorflow_addons *.so",
-    }
+    addons = {**OP, "setup.py": SETUP, "MANIFEST.in": "recursive-include tensorflow_addons *.so"}
     addons.update({f"tensorflow_addons/{folder}__init__.py": "" for folder in ("", "custom_ops/seq2seq/")})
-    for name, files in (("tensorflow", fork), ("tensorflow-addons", addons)):
-        commit(spack.folder / name, files)
+    for name, files, downloads in (
+        ("tensorflow", fork, [zlib, docker, {**bare, "files": {"WORKSPACE": ""}}]),
+        ("tensorflow-addons", addons, [zlib]),
+    ):
+        head = commit(spack.folder / name, files)
         url = serve_git(server, spack.folder / name)
-        site.source(name, version=site.read(name)["version"], git=url, ref="main", commit=None)
+        site.source(name, version=site.read(name)["version"], git=url, ref="main", commit=head)
+        record(site, name, downloads)
 
-    site, lock = sites["tf2.20"], "numpy==1.0"
-    upstream = {**OP, **PIP}
+    site.folder, downloads = spack.clone / "stacks/tf2.20", []
     for arch in ("x86_64", "aarch64"):
         file = wheel(spack.folder / "wheels", "numpy", tag=f"cp311-cp311-manylinux2014_{arch}")
         server.publish(file)
-        lock += f" --hash=sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}"
-        python = f'name = "python_{arch}-unknown-linux-gnu", {site.archive(arch)}'
-        upstream["WORKSPACE"] += f"{HTTP}http_archive({python})\n"
-    upstream["requirements_lock_3_11.txt"] = lock
-    url = site.publish("v2.20.0.tar.gz", tarball(upstream))["url"]
-    site.source("tensorflow", version="2.20.0", url=url, sha256=None)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
-        for site in sites.values():
-            site.pin()
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        python = site.publish(f"{arch}.tar.gz", tarball({"BUILD": f"# {arch}"}))
+        downloads.append({"name": "numpy", "wheel": file.name, "sha256": digest, "arch": arch})
+        downloads.append({"name": f"python_{arch}-unknown-linux-gnu", **python, "arch": arch})
+    upstream = tarball({**OP, "requirements_lock_3_11.txt": "numpy==1.0 --hash=sha256:0"})
+    # Spack's own patches are for the real versions.
+    site.source("tensorflow", version="2.99.0", **site.publish("v2.99.0.tar.gz", upstream))
+    record(site, "tensorflow", downloads)
 
 
 def environment(spack, name: str, spec: str) -> Path:
@@ -167,6 +160,7 @@ def environment(spack, name: str, spec: str) -> Path:
 class Builds:
     def __init__(self, spack) -> None:
         self.spack, self.lasting, self.mirror = spack, spack.folder / "lasting", spack.folder / "mirror"
+        spack.variables["GIT_ALLOW_PROTOCOL"] = "file:http"
         declare_site(spack)
         # A source cache of its own, which is emptied: only the mirror may serve the installs.
         config = json.loads((spack.folder / "config/config.yaml").read_text())["config"]
@@ -238,15 +232,15 @@ def upstream(builds: Builds) -> dict:
     return call
 
 
-def test_nothing_is_built_while_the_list_is_not_on_record(builds):
+def test_nothing_is_built_from_a_list_of_other_sources(builds):
     file = builds.spack.clone / "stacks/tf2.20/sources/tensorflow-downloads.json"
     pinned = file.read_text()
-    file.write_text(json.dumps({**json.loads(pinned), "downloads": None}))
+    file.write_text(json.dumps({**json.loads(pinned), "inputs": "other"}))
     try:
-        refusal = builds.spack.refusal("-e", builds.upstream, "install")
+        refusal = builds.spack.refusal("-e", builds.upstream, "install", **builds.variables("stale"))
     finally:
         file.write_text(pinned)
-    assert re.search("Nothing was built.*on record for tensorflow-downloads.*fxstack pin tf2.20", refusal)
+    assert re.search("on record for tensorflow-downloads.*fxstack pin tf2.20", refusal)
     assert not builds.calls("7.4.1")
 
 
@@ -294,7 +288,7 @@ def test_bazel_finds_archives_and_clones_with_the_server_gone(builds, fork):
     (zlib,) = [entry["sha256"] for entry in builds.listed("tf2.2") if entry["name"] == "zlib"]
     assert fork[1]["cache"] == fork[2]["cache"] == {zlib: zlib}
     for name, text in (("docker", "# cloned"), ("bare", "# no checksum")):
-        folder = f".fxstack/repositories/{name}"
+        folder = f".fxstack/overrides/{name}"
         assert [
             w for w in fork[1]["arguments"] if re.fullmatch(f"--override_repository={name}=/.*/{folder}", w)
         ]
@@ -339,7 +333,7 @@ def test_upstream_takes_the_sites_compiler_and_may_not_download(builds, upstream
         "--copt=-march=x86-64",
     } <= set(upstream["arguments"])
     assert not {"TF_NEED_CUDA", "fcc_ENV", "PYTHONPATH"} & set(upstream["environment"])
-    assert builds.installed("fx-tensorflow-2.20.0-*/lib/python3.11/site-packages/tensorflow/__init__.py")
+    assert builds.installed("fx-tensorflow-2.99.0-*/lib/python3.11/site-packages/tensorflow/__init__.py")
 
 
 def test_upstream_gets_this_architectures_python_and_wheels(builds, upstream):
@@ -350,19 +344,17 @@ def test_upstream_gets_this_architectures_python_and_wheels(builds, upstream):
     assert re.match(r"--no-index\n--find-links=file:///.*/\.fxstack/wheels\nnumpy==1.0 ", lock)
 
 
-def test_bazel_2_takes_the_patches_that_fit_it_and_posix_locks(builds):
-    """The tree is what the patches of Spack's last recipe for 2.0.0 expect to find."""
-    spack, files = builds.spack, {}
-    recipe = packages_root() / "repos/spack_repo/builtin/packages/bazel"
-    names = ["apple-clang-14.0.3", "bazelruleclassprovider-0.25", "blaze_util_posix-0.29.1", "compile-0.29"]
-    for name in [*names, "cppcompileaction-0.3.2", "gcc11_1", "gcc11_3"]:
-        path, hunk = re.search(
-            r"(?ms)^\+\+\+ b/(\S+).*?^@@[^\n]*\n(.*)", (recipe / f"{name}.patch").read_text()
-        ).groups()
-        files[path] = "".join(f"{line[1:]}\n" for line in hunk.splitlines() if not line.startswith("+"))
-    files["compile.sh"] = (
-        f"mkdir output; cp src/main/cpp/blaze_util_posix.cc output/bazel; exit\n{files['compile.sh']}"
-    )
+def test_bazel_2_is_bootstrapped_by_gcc_with_posix_locks(builds):
+    """Its compile.sh here builds the one file that the recipe edits, with the options for bazel's C++."""
+    spack = builds.spack
+    files = {
+        "src/main/cpp/blaze_util_posix.cc": "#include <fcntl.h>\n#include <stdio.h>\n"
+        "#define fcntl(fd, command, lock) puts(#command)\n"
+        "int main() { fcntl(fd, F_OFD_SETLK, lock); return std::numeric_limits<unsigned>::min(); }\n",
+        "compile.sh": "mkdir output\n"
+        "flags=$(printf '%s\\n' $EXTRA_BAZEL_ARGS | sed -n s/^--host_cxxopt=//p)\n"
+        '"$CC" $flags src/main/cpp/blaze_util_posix.cc -o output/bazel\n',
+    }
     archive = write(spack.folder / "bazel-2.0.0.tar.gz", tarball(files))
     source = {
         "version": "2.0.0",
@@ -372,17 +364,17 @@ def test_bazel_2_takes_the_patches_that_fit_it_and_posix_locks(builds):
     file = spack.clone / "stacks/tf2.2/sources/bazel.json"
     pinned = file.read_text()
     file.write_text(json.dumps({"format": 1, **source}))
-    tools = {"bash": "5", "zip": "3", "openjdk": "1.8.0_265-b01"}
+    tools = {"zip": "3", "openjdk": "1.8.0_265-b01"}
     packages = {
         n: {"externals": [external(f"{n}@={v}", Path("/usr"))], "buildable": False} for n, v in tools.items()
     }
-    packages["bazel:"] = {"buildable": True}
+    packages["fx-bazel:"] = {"buildable": True}
     scope = write(spack.folder / "scope/packages.yaml", json.dumps({"packages": packages})).parent
     try:
-        spack("-C", scope, "install", "--no-cache", "bazel@2.0.0 target=x86_64")
+        spack("-C", scope, "install", "--no-cache", "fx-bazel stack=tf2.2 target=x86_64 %gcc")
     finally:
         file.write_text(pinned)
-    assert "if (fcntl(fd, F_SETLK, lock) == 0)" in builds.installed("bazel-2.0.0-*/bin/bazel").read_text()
+    assert output(builds.installed("fx-bazel-2.0.0-*/bin/bazel")) == "F_SETLK"
 
 
 @pytest.mark.parametrize(

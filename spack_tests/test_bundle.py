@@ -60,7 +60,7 @@ def with_made_up_records(name, folder):
 @pytest.fixture(scope="module")
 def bundle(for_aarch64, tmp_path_factory):
     file = tmp_path_factory.mktemp("bundle") / "bundle.tar"
-    create.bundle(for_aarch64("tf2.20", spack_variants="+wheel", only=["spack"]), file, None, "")
+    create.bundle(for_aarch64("tf2.20", only=["spack"]), file, None, "")
     yield Bundle(file)
     file.unlink()
 
@@ -90,7 +90,7 @@ def test_the_mirror_serves_a_spack_of_ones_own(bundle, spack, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "choices"),
-    [("tf2.20", {"spack_python": "build"}), ("tf2.2", {"spack_site": "fx700"})],
+    [("tf2.20", {"spack_python": "build", "spack_variants": "~wheel"}), ("tf2.2", {"spack_site": "fx700"})],
 )
 def test_a_source_build_lists_the_targets_jdk_and_all_that_verify_asks_for(
     for_aarch64, tmp_path, name, choices
@@ -103,7 +103,9 @@ def test_a_source_build_lists_the_targets_jdk_and_all_that_verify_asks_for(
     assert local == (["fx-tensorflow"] if name == "tf2.20" else [])
     (jdk,) = [entry for entry in downloads if entry["package"] == "openjdk"]
     assert "aarch64" in jdk["urls"][0]
-    assert {"python", "bazel"} <= {entry["package"] for entry in downloads}
+    packages = {entry["package"] for entry in downloads}
+    assert {"fx-python", "bazel" if name == "tf2.20" else "fx-bazel"} <= packages
+    assert "llvm" not in packages
     assert {"tensorflow", "tensorflow-downloads"} <= set(described["pinned"])
     hashes = {entry.get("sha256") for entry in downloads}
     assert ("a" * 64 in hashes, "b" * 64 in hashes) == (True, False)

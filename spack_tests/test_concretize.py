@@ -1,8 +1,10 @@
 """What the stacks come to on an A64FX site, and what they refuse."""
 
 import json
+import re
 
 import pytest
+import real_bazel
 from doubles import fujitsu
 from harness import REPO, provider
 
@@ -38,7 +40,11 @@ def vendor(fx700):
 def current(fx700):
     """On another architecture, Spack takes the target only from the spec."""
     file = fx700.clone / "stacks/tf2.20/spack.yaml"
-    file.write_text(file.read_text().replace("stack=tf2.20", "stack=tf2.20 target=a64fx os=rhel8 %gcc"))
+    file.write_text(
+        file.read_text().replace("stack=tf2.20", "stack=tf2.20 ~wheel target=a64fx os=rhel8 %gcc")
+    )
+    if "llvm" not in (fx700.folder / "config/packages.yaml").read_text():
+        pytest.skip("needs clang 16 or later")
     return solve(fx700, "tf2.20")
 
 
@@ -49,8 +55,8 @@ def architecture(node):
 
 def test_tf2_2_has_the_manuals_versions(vendor):
     manual = {
-        "python": "3.8.2",
-        "bazel": "2.0.0",
+        "fx-python": "3.8.2",
+        "fx-bazel": "2.0.0",
         "fx-onednn": "2.1.0L01",
         "fx-batchedblas": "1.0",
         "fx-numpy": "1.18.4",
@@ -64,12 +70,12 @@ def test_tf2_2_has_the_manuals_versions(vendor):
     }
     assert {name: vendor[name]["version"] for name in manual} == manual
     assert "fx-samples" in vendor
-    assert "fx-kernels" not in vendor
+    assert not {"fx-kernels", "python", "bazel"} & set(vendor)
 
 
 def test_tf2_2_is_built_by_fcc_on_ssl2_and_fujitsu_mpi(vendor):
     by_fcc = [
-        "python",
+        "fx-python",
         "fx-onednn",
         "fx-batchedblas",
         "fx-numpy",
@@ -80,16 +86,16 @@ def test_tf2_2_is_built_by_fcc_on_ssl2_and_fujitsu_mpi(vendor):
     ]
     assert {name: provider(vendor[name], "c") for name in by_fcc} == dict.fromkeys(by_fcc, "fj")
     assert provider(vendor["fx-grpcio"], "cxx") == "gcc"
-    assert vendor["python"]["parameters"]["ssl2"]
+    assert vendor["fx-python"]["parameters"]["ssl2"]
     assert provider(vendor["fx-scipy"], "lapack") == "fujitsu-ssl2"
     assert provider(vendor["fx-horovod"], "mpi") == "fujitsu-mpi"
     assert [name for name in by_fcc if architecture(vendor[name]) != A64FX] == []
 
 
-def test_tf2_20_is_built_by_gcc_on_fujitsu_mpi(current):
+def test_tf2_20_from_source_is_built_by_clang_on_fujitsu_mpi(current):
     compiled = {"fx-tensorflow": "2.20.0", "fx-horovod": "0.28.1", "fx-kernels": "1"}
     assert {name: current[name]["version"] for name in compiled} == compiled
-    assert [provider(current[name], "cxx") for name in compiled] == ["gcc"] * 3
+    assert [provider(current[name], "cxx") for name in compiled] == ["llvm", "gcc", "gcc"]
     assert [architecture(current[name]) for name in compiled] == [A64FX] * 3
     assert provider(current["fx-horovod"], "mpi") == "fujitsu-mpi"
     assert current["python"]["version"].startswith("3.11.")
@@ -101,6 +107,7 @@ def test_tf2_20_is_built_by_gcc_on_fujitsu_mpi(current):
     [
         ("fxstack stack=tf2.20 target=a64fx %fj", "fcc is LLVM 7 inside"),
         ("fxstack stack=tf2.2 target=a64fx %gcc", "stacks/configure fx700|fx1000|fugaku"),
+        ("fx-tensorflow stack=tf2.20 target=a64fx %c,cxx=gcc", "GCC cannot compile tf2.20's TensorFlow"),
         ("fx-tensorflow-wheel stack=tf2.2 target=a64fx", "has no published wheel for aarch64"),
     ],
 )
@@ -108,24 +115,52 @@ def test_a_wrong_combination_says_why(fx700, spec, reason):
     assert reason in fx700.refusal("-c", "concretizer:targets:host_compatible:false", "spec", spec)
 
 
-def test_an_install_on_the_login_node_says_what_to_submit_and_builds_nothing(fx700, vendor):
-    said = fx700.refusal("-e", "stacks/tf2.2", "install")
+def preflight(spack, stack, **variables) -> str:
+    """What stops an install. No package may be compiled before that."""
+    with real_bazel.loopback_only() as no_route:
+        options = ("--fail-fast", "--no-cache", "--only-concrete", "fx-preflight")
+        said = spack.refusal("-e", f"stacks/{stack}", "install", *options, **no_route, **variables)
+    assert list(spack.store.glob("linux-*/*")) == []
+    return said
+
+
+def test_an_install_on_the_login_node_says_what_to_submit(fx700, vendor):
+    assert "dependencies" not in vendor["fx-preflight"]
+    said = preflight(fx700, "tf2.2")
     assert "This builds for a64fx, but this host is x86_64" in said
     assert "sbatch --time=24:00:00 --wrap=" in said
     assert "-e stacks/tf2.2 install" in said
-    assert list(fx700.store.glob("linux-*")) == []
 
 
-def test_a_source_that_is_not_on_record_stops_the_install_before_it_starts(fx700, vendor):
-    said = fx700.refusal("-e", "stacks/tf2.2", "install", FXSTACK_CROSS_BUILD="1")
-    assert "No checksum or commit is on record for" in said
+def test_a_branch_that_spack_could_not_resolve_stops_the_install(fx700, vendor):
+    said = preflight(fx700, "tf2.2", FXSTACK_CROSS_BUILD="1")
+    lacking = re.search("No checksum or commit is on record for (.*), and Spack found none", said)[1]
+    assert set(lacking.split(", ")) == {
+        "bert",
+        "onednn",
+        "resnet",
+        "tensorflow",
+        "tensorflow-addons",
+        "tokenizer",
+    }
     assert "`fxstack pin tf2.2`" in said
-    assert list(fx700.store.glob("linux-*")) == []
 
 
 def test_a_changed_patch_is_not_built_under_the_old_hash(fx700, current):
-    name = "stacks/tf2.20/patches/horovod-keras-2.patch"
+    name = "stacks/tf2.20/patches/horovod-cpu-only-build.patch"
     (fx700.clone / name).write_text("A new remark.\n" + (REPO / name).read_text())
-    said = fx700.refusal("-e", "stacks/tf2.20", "install", FXSTACK_CROSS_BUILD="1")
+    said = preflight(fx700, "tf2.20", FXSTACK_CROSS_BUILD="1")
     assert "fx-horovod's recipe or stack has changed" in said
     assert "fx-wheels's recipe" not in said
+    assert "on record" not in said
+
+
+def test_spacks_own_fixes_to_tensorflow_are_applied(fx700, current):
+    code = (
+        "import spack.repo, spack.spec; cls = spack.repo.PATH.get_pkg_class('py-tensorflow');"
+        "print(*(p.sha256 for w, some in cls.patches.items() if str(w) == '@2.20' for p in some))"
+    )
+    fixes = set(fx700("python", "-c", code).split())
+    if not fixes:
+        pytest.skip("needs a spack-packages with patches for TensorFlow 2.20")
+    assert fixes <= set(current["fx-tensorflow"]["parameters"]["patches"])

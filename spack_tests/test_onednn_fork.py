@@ -36,7 +36,8 @@ def pin_trees(spack) -> None:
     git = ["git", "-C", fork, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=Layout"]):
         output(*git, *step)
-    source = {"git": fork.as_uri(), "commit": output(*git, "rev-parse", "HEAD"), "submodules": True}
+    source = {"git": fork.as_uri(), "ref": "v2.1.0L01_aarch64", "commit": None, "submodules": True}
+    output(*git, "tag", "--message=Release", source["ref"])
     debian.pin(spack.clone, "tf2.2", "onednn", {"version": "2.1.0L01", **source})
     archive = shutil.make_archive(spack.folder / "BatchedBLAS-1.0", "gztar", TREES, "batchedblas")
     debian.pin(spack.clone, "tf2.2", "batchedblas", debian.described("1.0", Path(archive)))
@@ -64,10 +65,14 @@ def options_for(compiler: Path, file: str) -> list[str]:
     return call
 
 
-@pytest.mark.parametrize(("file", "name"), [("xed.c", "fcc"), ("/impl.cpp", "FCC"), ("/jit.cpp", "FCC")])
+@pytest.mark.parametrize(("file", "name"), [("/impl.cpp", "FCC"), ("/jit.cpp", "FCC")])
 def test_each_part_of_the_fork_gets_the_vendors_options(compiler, file, name):
     vendors = [name, "-Nclang", "-Knolargepage", "-Kfast", "-Kopenmp", "-Nlibomp"]
     assert options_for(compiler, file)[:6] == vendors
+
+
+def test_xed_is_left_to_gcc(compiler):
+    assert not [call for call in fujitsu.calls(compiler) if any(word.endswith("xed.c") for word in call)]
 
 
 def test_the_installed_fork_finds_xed_and_ssl2_by_itself(spack, compiler):

@@ -2,9 +2,9 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -27,20 +27,18 @@ def installed(spack):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         own = Spack(Path(folder))
-        subprocess.run(
-            [sys.executable, own.clone / "stacks/configure", "gcc", "--variants=+wheel"], check=True
-        )
+        subprocess.run([own.clone / "stacks/configure", "gcc"], check=True)
         own(*ENVIRONMENT, "install")
         yield own
 
 
-def as_a_user(spack, script):
+def as_a_user(spack, script, environment="stacks/tf2.20"):
     """Runs in the activated environment."""
-    activation = spack("env", "activate", "--sh", "stacks/tf2.20")
+    activation = spack("env", "activate", "--sh", environment)
     user = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
-    environment = {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}
+    variables = {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}
     done = subprocess.run(
-        ["bash", "-c", activation + script], cwd="/", env=environment, capture_output=True, text=True, **user
+        ["bash", "-c", activation + script], cwd="/", env=variables, capture_output=True, text=True, **user
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -61,6 +59,44 @@ def test_two_ranks_train(installed):
     assert result["test_accuracy"] >= 0.85
 
 
+def test_the_view_is_the_environments_own(installed):
+    assert (
+        as_a_user(installed, "type -p fxstack")
+        == f"{installed.clone}/stacks/tf2.20/.spack-env/view/bin/fxstack\n"
+    )
+    assert not (installed.clone / "stacks/$env").exists()
+
+
+def sites_own(spack, name, *specs):
+    """A site's environment, with Spack's default view."""
+    manifest = {"spack": {"specs": ["fxstack", *specs], "include": [f"{spack.clone}/stacks/site.yaml"]}}
+    (spack.folder / name).mkdir()
+    (spack.folder / name / "spack.yaml").write_text(json.dumps(manifest))
+    return spack.folder / name
+
+
+def test_an_environments_own_package_replaces_the_locked_one_whole_and_ranks_see_it(installed):
+    environment = sites_own(installed, "mixed", "py-packaging@=24.2", "py-tomli-w")
+    installed("-e", environment, "install")
+    in_view = list(environment.glob(".spack-env/view/lib/*/site-packages/packaging*/**/*.py"))
+    assert {file.resolve().relative_to(installed.store).parts[1][:17] for file in in_view} == {
+        "py-packaging-24.2"
+    }
+    code = (
+        "import horovod.tensorflow, packaging, tomli_w, importlib.metadata as m;"
+        "print('found', packaging.__version__, m.version('packaging'))"
+    )
+    for command, ranks in (("fxstack run --ranks-per-node 2 -- python", 2), ("python", 1)):
+        assert as_a_user(installed, f'{command} -c "{code}"', environment).count("found 24.2 24.2") == ranks
+
+
+def test_a_version_that_the_release_cannot_use_is_a_conflict_that_says_why(installed):
+    environment = sites_own(installed, "clash", "py-typing-extensions@:3.10")
+    said = installed.refusal("-e", environment, "install")
+    assert "This environment's Python packages conflict with fxstack" in said
+    assert re.search(r"has requirement typing.extensions\S+, but you have typing.extensions 3\.", said)
+
+
 def test_spack_load_puts_no_package_before_the_standard_library(installed):
     loaded = installed(*ENVIRONMENT, "load", "--sh", "fxstack")
     paths = subprocess.check_output(["bash", "-c", loaded + 'echo "$PYTHONPATH"; type -p python'], text=True)
@@ -69,7 +105,7 @@ def test_spack_load_puts_no_package_before_the_standard_library(installed):
 
 
 def test_the_stand_alone_tests_pass(installed):
-    names = ["fxstack", "fx-horovod", "fx-tensorflow-wheel", "fx-wheels", "fx-build-wheels"]
+    names = ["fxstack", "fx-horovod", "fx-tensorflow-wheel", "fx-wheels", "fx-build-wheels", "fx-venv"]
     report = installed(*ENVIRONMENT, "test", "run", *names)
     assert f"{len(names)} passed of {len(names)} spec" in report
 

@@ -9,11 +9,6 @@ concretizer:
     host_compatible: false  # a login node concretizes for A64FX, to make a mirror
   static_analysis: true  # leaves out what an external makes needless, which shortens the solve
 
-view:
-  default:
-    root: $env/.spack-env/view
-    link: roots  # the root is a whole release
-
 packages:
   all:
     providers:

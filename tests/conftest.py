@@ -12,7 +12,7 @@ import pytest
 pytest.register_assert_rewrite("support", "proxies")
 
 import proxies  # noqa: E402
-from support import ARCH, REPO, Server, output, script, tool, write  # noqa: E402
+from support import ARCH, REPO, Server, certify, script  # noqa: E402
 
 from fxstack import _download  # noqa: E402
 from fxstack._artifacts import Store  # noqa: E402
@@ -75,34 +75,9 @@ def stack_folder(tmp_path: Path) -> Path:
     return Path(shutil.copytree(REPO / "stacks/tf2.20", tmp_path / "mine"))
 
 
-_OPENSSL_CONF = """
-[req]
-distinguished_name = name
-[name]
-[ca]
-basicConstraints = critical, CA:TRUE
-keyUsage = critical, keyCertSign
-subjectKeyIdentifier = hash
-[server]
-subjectAltName = IP:127.0.0.1
-authorityKeyIdentifier = keyid
-"""
-
-
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """A folder with a private CA (ca.pem) and what it signed for loopback (server.pem, server.key)."""
-    openssl, folder = tool("openssl"), tmp_path_factory.mktemp("tls")
-    write(folder / "conf", _OPENSSL_CONF)
-    new_key = "req -config conf -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    for command in (
-        f"{new_key} -x509 -extensions ca -subj /CN=fxstack-test-ca -keyout ca.key -out ca.pem",
-        f"{new_key} -subj /CN=loopback -keyout server.key -out request",
-        "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile conf -extensions server "
-        "-out server.pem",
-    ):
-        output(openssl, *command.split(), cwd=folder)
-    return folder
+    return certify(tmp_path_factory.mktemp("tls"))
 
 
 @pytest.fixture

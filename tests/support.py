@@ -156,6 +156,35 @@ class Reply:
         return Reply(body, 206, self.cut, stall=self.stall, **{"Content-Range": span})
 
 
+_OPENSSL_CONF = """
+[req]
+distinguished_name = name
+[name]
+[ca]
+basicConstraints = critical, CA:TRUE
+keyUsage = critical, keyCertSign
+subjectKeyIdentifier = hash
+[server]
+subjectAltName = IP:127.0.0.1
+authorityKeyIdentifier = keyid
+"""
+
+
+def certify(folder: Path) -> Path:
+    """Fill it with a private CA (ca.pem) and what that signed for loopback (server.pem, server.key)."""
+    openssl = tool("openssl")
+    write(folder / "conf", _OPENSSL_CONF)
+    new_key = "req -config conf -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+    for command in (
+        f"{new_key} -x509 -extensions ca -subj /CN=fxstack-test-ca -keyout ca.key -out ca.pem",
+        f"{new_key} -subj /CN=loopback -keyout server.key -out request",
+        "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile conf -extensions server "
+        "-out server.pem",
+    ):
+        output(openssl, *command.split(), cwd=folder)
+    return folder
+
+
 class Server:
     """Serves `routes` on loopback. A list of replies is used up in order, and its last one repeats."""
 

@@ -1,327 +1,250 @@
-"""Deriving bazel's downloads from workspaces in upstream's idioms, and real bazel building from them."""
+"""`fxstack pin` with real bazel, and the recipes' build logic with and without its list."""
 
 from __future__ import annotations
 
+import base64
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from support import Server, output, run, tool, wheel, write
-from workspaces import GIT, HTTP, Site, commit, serve_git, tarball
+import real_bazel
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from real_bazel import PACKAGE
+from support import Server, output, run, tool, write
+from workspaces import Site, tarball
 
-from fxstack import _git, _pins
-from fxstack._artifacts import Artifact
-from fxstack._download import Downloader, file_name
+from fxstack import _pins
+from fxstack._bazel import entries, launch, logs, record, serving, workspaces
+from fxstack._bazel.staging import Stager
+from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from spack_repo.fxstack.logic import bazel_build
 
-# A rule of the project's own behind a macro, a folder as a repository, and one that is generated.
-REPO_BZL = """
-def _fetch(ctx):
-    if ctx.name not in ctx.os.environ.get("SYSTEM_LIBS", "").split(","):
-        ctx.download_and_extract(ctx.attr.urls, "", ctx.attr.sha256, "", ctx.attr.strip_prefix)
-    for patch in ctx.attr.patches:
-        ctx.patch(ctx.path(Label(patch)), strip = 1)
-
-_archive = repository_rule(_fetch, attrs = {
-    "urls": attr.string_list(), "sha256": attr.string(), "strip_prefix": attr.string(),
-    "patches": attr.string_list(),
-})
-
-def archive(name, **options):
-    if not native.existing_rule(name):
-        _archive(name = name, **options)
-
-def _inner(ctx):
-    ctx.symlink(ctx.path(ctx.attr.top).dirname.get_child("inner"), ".")
-
-vendored = repository_rule(_inner, attrs = {"top": attr.label(default = "//:WORKSPACE")})
-
-def _settings(ctx):
-    ctx.file("BUILD")
-    machine = ctx.execute(["uname", "-m"]).stdout.strip()
-    ctx.template("host.bzl", Label("//:host.tpl"), {"%{machine}": machine}, False)
-
-settings = repository_rule(_settings)
-
-def _probe(ctx):
-    ctx.execute(["gcc", "--version"])
-
-probe = repository_rule(_probe)
-
-for_build_files = rule(implementation = _probe, attrs = {"deps": attr.label_list(providers = [CcInfo])})
-"""
-PROJECT = {"repo.bzl": REPO_BZL, "host.tpl": 'MACHINE = "%{machine}"\n', "BUILD": ""}
-OURS = 'load("//:repo.bzl", "archive", "probe", "settings", "vendored")\n'
+HOST = os.uname().machine
+(OTHER,) = {"x86_64", "aarch64"} - {HOST}
 
 
 @pytest.fixture
-def site(tmp_path: Path, server: Server) -> Site:
-    return Site(tmp_path, server)
+def site(tmp_path: Path, secure: Server, certificates: Path, monkeypatch: pytest.MonkeyPatch) -> Site:
+    """Over TLS, as bazel takes no download with neither that nor a checksum."""
+    for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"):
+        monkeypatch.setenv(name, str(certificates / "ca.pem"))
+    return Site(tmp_path, secure)
 
 
-def files_of(downloads: list[dict]) -> set[str]:
-    return {file_name(entry["url"]).replace(".tar.gz", "") for entry in downloads}
+@pytest.fixture(params=real_bazel.programs())
+def version(request: pytest.FixtureRequest, tmp_path: Path, monkeypatch: pytest.MonkeyPatch):
+    """Of the bazel that is first on PATH."""
+    tool("gcc")
+    found = real_bazel.install(request.param, tmp_path / "bazel")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bazel/bin:{os.environ['PATH']}")
+    with real_bazel.loopback_only() as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield found
 
 
-def macro(body: str) -> str:
-    return f"{HTTP}def deps():\n    {body}\n"
+def declare(site: Site, files: dict[str, str], version: str, platforms=(HOST,)) -> None:
+    site.source("tensorflow", version="2.20.0", **site.publish("tensorflow.tar.gz", tarball(files)))
+    site.source("bazel", version=version, url=f"{site.server.url}/unused", sha256="0" * 64)
+    site.source("tensorflow-downloads", workspace="tensorflow", platforms=platforms, downloads=None)
 
 
-def test_loads_are_followed_through_archives_patches_and_generated_repositories(site: Site) -> None:
-    old, new = (f'http_archive(name = "deep", {site.archive(name)})' for name in ("unpatched", "patched"))
-    grpc = site.archive("grpc", {"deps.bzl": macro(old)})
-    workspace = f"""workspace(name = "org_project")
-{OURS}
-vendored(name = "inner")
-settings(name = "settings")
-probe(name = "local_probe")
-archive(name = "grpc", patches = ["@org_project//:grpc.patch"], {grpc})
-archive(name = "grpc", {site.archive("second")})
-archive(name = "zlib", {site.archive("zlib")})
-load("@grpc//:deps.bzl", "deps")
-deps()
-load("@inner//:deps.bzl", inner_deps = "deps")
-inner_deps()
-load("@settings//:host.bzl", "MACHINE")
-TOOLS = dict(aarch64 = dict({site.archive("arm")}), x86_64 = dict({site.archive("x86")}))
-archive(name = "tool", **TOOLS[MACHINE])
-"""
-    files = {
-        **PROJECT,
-        "WORKSPACE": workspace,
-        "grpc.patch": f"--- a/deps.bzl\n+++ b/deps.bzl\n@@ -3 +3 @@\n-    {old}\n+    {new}\n",
-        "inner/deps.bzl": macro(f'http_archive(name = "llvm", {site.archive("llvm")})'),
-    }
-    found = site.derive(files, platforms=["x86_64", "aarch64"], environment={"SYSTEM_LIBS": "zlib"})
-    by_file = {entry["url"].replace(site.server.url, ""): entry.get("arch") for entry in found}
-    common = dict.fromkeys(["/grpc.tar.gz", "/patched.tar.gz", "/llvm.tar.gz"])
-    assert by_file == {**common, "/arm.tar.gz": "aarch64", "/x86.tar.gz": "x86_64"}
-    assert all(site.cache.has(Artifact(file_name(entry["url"]), entry["sha256"])) for entry in found)
+def build(site: Site, job: Path, version: str, lasting: Path) -> tuple[str, str]:
+    """As build_systems/bazel.py does it. Gives what bazel said, and the program's headers."""
+    stager, source, major = Stager(Downloader(), site.cache), job / "source", int(version[0])
+    stager.unpack(site.read("tensorflow"), source)
+    downloads = record.downloads(site.read("tensorflow-downloads"), HOST)
+    for entry in downloads or ():
+        entries.stage(stager, entry, source)
+    script = bazel_build.compiler_script(tool("gcc"), False, {"SPACK_RPATH_DIRS": "/opt/site/lib"})
+    launch.write_tools(lasting / "bin", script, launch.python_script(tool("python3"), ""))
+    wanted = workspaces.build_of("tensorflow", "2.20.0", HOST, job)
+    with bazel_build.output_folder(str(job), "sum", {}) as folder:
+        done = run(
+            *("bazel", *launch.network_options(folder, os.environ)),
+            *launch.command(folder, lasting / "repositories", major, {}),
+            *(f"--disk_cache={lasting}/cache", *wanted.options, wanted.target, f"//{PACKAGE}:sum"),
+            *(() if downloads is None else serving.serve(downloads, source, major)),
+            cwd=source,
+            env={
+                **launch.environment(
+                    lasting / "bin", [f"{site.folder.parent}/bazel/bin"], folder, os.environ
+                ),
+                **launch.network(os.environ),
+            },
+        )
+        assert done.returncode == 0, done.stderr
+        program = source / "bazel-bin" / PACKAGE / "sum"
+        assert output(program) == real_bazel.SUM
+        assert (folder / "base/lock").resolve().parts[:3] == ("/", "dev", "shm")
+        assert "pid=" in (folder / "base/lock").read_text()
+        return done.stderr, output(tool("readelf"), "--wide", "-ld", program)
 
 
-def test_of_one_name_the_last_before_a_load_counts(site: Site) -> None:
-    a, b, c = (f'http_archive(name = "same", {site.archive(name)})\n' for name in "abc")
-    assert files_of(site.derive({"WORKSPACE": HTTP + a + b + GIT + c})) == {"b"}
-
-
-def test_bazels_own_repositories_are_added_unless_the_workspace_has_them(site: Site) -> None:
-    files = {"WORKSPACE": f'{HTTP}http_archive(name = "rules_java", {site.archive("mine")})'}
-    cc, java = site.archive("cc"), site.archive("java")
-    seven = {
-        "workspace_deps.bzl": f"WORKSPACE_REPOS = dict(rules_cc = dict({cc}), rules_java = dict({java}))"
-    }
-    part = f'{HTTP}http_archive(name = "rules_cc", {cc})\nhttp_archive(name = "rules_java", {java})'
-    two = {
-        "src/main/java/com/google/devtools/build/lib/bazel/rules/java/jdk.WORKSPACE": part,
-        "compile.sh": "",
-    }
-    assert files_of(site.derive(files, seven)) == files_of(site.derive(files, two)) == {"mine", "cc"}
-    with pytest.raises(FxstackError, match="does not say which repositories it adds"):
-        site.derive(files, {"compile.sh": ""})
-
-
-def test_skip_leaves_out_all_but_what_is_loaded(site: Site) -> None:
-    names = ("model_a", "python_x86_64", "python_aarch64")
-    workspace = HTTP + OURS + "".join(f'http_archive(name = "{n}", {site.archive(n)})\n' for n in names)
-    workspace += f'archive(name = "ours", {site.archive("ours")})\n'
-    workspace += f'http_archive(name = "model_rules", {site.archive("rules", {"a.bzl": "A = 1"})})\n'
-    files = {**PROJECT, "WORKSPACE": workspace + 'load("@model_rules//:a.bzl", "A")'}
-    found = site.derive(files, skip={"why": ["model_*", "python_{other}", "rule:_archive"]})
-    assert files_of(found) == {"python_aarch64", "rules"}
-
-
-def rule(body: str, given: str = "") -> dict[str, str]:
-    text = f"def _run(ctx):\n    {body}\nodd = repository_rule(_run)\n"
-    return {"odd.bzl": text, "WORKSPACE": f'load(":odd.bzl", "odd")\nodd(name = "it", {given})\n'}
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"WORKSPACE": "new_kind_of_rule(name = 'a')"}, r"new_kind_of_rule is not known \[@//:WORKSPACE:1\]"),
-        ({"WORKSPACE": "load('@nowhere//:a.bzl', 'deps')\ndeps()"}, "@nowhere is not declared"),
-        ({"WORKSPACE": "load(':a.bzl', 'A')\nA[0]", "a.bzl": "A = [1]\nA.append(odd)"}, "odd is not known"),
-        ({"WORKSPACE": "def ("}, "cannot be parsed"),
-        ({"README": ""}, "WORKSPACE cannot be read"),
-        (rule("ctx.execute(['go', 'get'])", "importpath = 'a'"), r"it \(rule:odd\): it runs go"),
-        (rule("ctx.download('https://unused.invalid/a', 'a')"), "no checksum for https://unused.invalid/a"),
-        (rule(f"ctx.download('file:///a', 'a', '{'0' * 64}')"), "no http or https address"),
-        (rule("ctx.download(ctx.read('/etc/hostname'))"), "no such file"),
-        (rule("ctx.file('../other/a', '')\n    ctx.download"), "outside its own folder"),
-        ({"WORKSPACE": GIT + "git_repository(name = 'a', remote = '/a', tag = 'v')"}, "no http or https"),
-    ],
-)
-def test_what_is_not_understood_gives_no_list(site: Site, files: dict[str, str], message: str) -> None:
-    with pytest.raises(FxstackError, match=message):
-        site.derive(files)
-    assert _pins.lacking(site.folder) == ["code-downloads"]
-
-
-def test_macros_that_shell_commands_have_patched_are_not_believed(site: Site) -> None:
-    archive = site.archive("a", {"deps.bzl": macro("pass")})
-    workspace = f'{HTTP}http_archive(name = "a", patch_cmds = ["sed -i s/a/b/ deps.bzl"], {archive})\n'
-    assert files_of(site.derive({"WORKSPACE": workspace})) == {"a"}
-    with pytest.raises(FxstackError, match="shell commands patch it"):
-        site.derive({"WORKSPACE": workspace + 'load("@a//:deps.bzl", "deps")\ndeps()'})
-
-
-def test_every_dead_or_altered_download_is_named_and_the_rest_are_kept(site: Site) -> None:
-    workspace = HTTP + "".join(f'http_archive(name = "{n}", {site.archive(n)})\n' for n in "abc")
-    served = dict(site.server.routes)
-    del site.server.routes["/a.tar.gz"]
-    site.server.routes["/b.tar.gz"] = b"altered"
-    with pytest.raises(FxstackError, match=r'(?s)a \(rule:http_archive\).*404.*b \(rule.*SHA-256.*"skip"'):
-        site.derive({"WORKSPACE": workspace})
-    site.server.routes.update(served)
-    site.pin()
-    assert [path for path, _ in site.server.requests].count("/c.tar.gz") == 1
-
-
-def test_a_list_from_other_sources_is_refused_and_kept(site: Site) -> None:
-    site.derive({"WORKSPACE": ""})
-    site.source("code", version="2", **site.publish("code.tar.gz", tarball({"WORKSPACE": "# 2"})))
-    with pytest.raises(BadInputError, match='Set its "downloads" to null'):
-        site.pin()
-    assert site.read("code-downloads")["downloads"] == []
-
-
-def test_pips_files_are_chosen_for_each_architecture(
-    site: Site, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+def test_a_workspace_builds_online_resumes_is_pinned_and_builds_offline(
+    site: Site, version: str, tmp_path: Path
 ) -> None:
-    good = [f"cp311-cp311-manylinux_2_17_{arch}.manylinux2014_{arch}" for arch in ("x86_64", "aarch64")]
-    bad = ["cp312-cp312-manylinux2014_aarch64", "cp311-cp311-musllinux_1_2_aarch64", "cp311-cp311-win_amd64"]
-    projects = {
-        "NumPy==1.0": [wheel(tmp_path, "numpy", tag=tag) for tag in good + bad],
-        "six==1.0": [wheel(tmp_path, "six", tag="py2.py3-none-any"), write(tmp_path / "six-1.0.tar.gz", "a")],
-        "lit==1.0": [write(tmp_path / "lit-1.0.tar.gz", "b")],
-        "nvidia-nccl==1.0": [wheel(tmp_path, "nvidia-nccl")],
-        "colorama==1.0 ; sys_platform == 'win32'": [wheel(tmp_path, "colorama")],
-    }
-    lock = "# made by pip-compile\n"
-    for pin, files in projects.items():
-        site.server.publish(*files)
-        hashes = [site.publish("any", file.read_bytes())["sha256"] for file in files]
-        lock += " \\\n    --hash=sha256:".join([pin, *hashes]) + "\n    # via another\n"
-    site.server.publish(wheel(tmp_path, "six", "2.0"))
-    monkeypatch.setenv("PIP_INDEX_URL", f"{site.server.url}/simple")
-    files = {
-        "lock.txt": lock,
-        "pip.bzl": "pip_repository = repository_rule(lambda ctx: ctx.execute(['python']))",
-        "WORKSPACE": 'load(":pip.bzl", "pip_repository")\n'
-        'pip_repository(name = "pypi", requirements_lock = "//:lock.txt")\n'
-        'pip_repository(name = "unused", requirements_lock = "//:none.txt")\n'
-        'load("@pypi//:requirements.bzl", "install_deps")\ninstall_deps()',
-    }
-    settings = {"environment": {"HERMETIC_PYTHON_VERSION": "3.11"}, "skip": {"GPUs": ["pip:nvidia-*"]}}
-    found = site.derive(files, platforms=["x86_64", "aarch64"], **settings)
-    assert {entry["wheel"]: entry.get("arch") for entry in found} == {
-        f"numpy-1.0-{good[0]}.whl": "x86_64",
-        f"numpy-1.0-{good[1]}.whl": "aarch64",
-        "six-1.0-py2.py3-none-any.whl": None,
-        "lit-1.0.tar.gz": None,
-    }
-    assert not any("url" in entry for entry in found)
-
-
-def forwarding(language: str, *kinds: str) -> dict[str, str]:
-    names = [f"{language}_{kind}" for kind in ("binary", "import", "library", "toolchain", *kinds)]
-    macros = "".join(f"def {name}(**options):\n    native.{name}(**options)\n" for name in names)
-    return {f"{language}/BUILD": "", f"{language}/defs.bzl": macros, "toolchains/BUILD": ""}
-
-
-def unused(file: str, *names: str) -> dict[str, str]:
-    macros = "".join(f"def {name}(**options):\n    pass\n" for name in names)
-    return {str(Path(file).with_name("BUILD")): "", file: macros}
-
-
-# What bazel's own toolchain files load, so that it has nothing to ask another host for.
-STAND_INS = {
-    "rules_cc": forwarding("cc", "toolchain_suite"),
-    "rules_java": forwarding("java", "runtime"),
-    "rules_python": unused("python/defs.bzl", "py_binary", "py_library", "py_runtime_pair", "py_test"),
-    "bazel_skylib": unused("bzl_library.bzl", "bzl_library"),
-}
-
-
-def test_real_bazel_builds_from_the_list_with_the_server_gone_and_a_later_job_resumes(tmp_path: Path) -> None:
-    program, compiler = os.environ.get("FXSTACK_TEST_BAZEL") or tool("bazel"), tool("gcc")
-    major = int([*re.findall(r"bazel (\d+)", output(program, "--version")), 4][0])  # Debian's 4 names none
-    if not 4 <= major <= 7:
-        pytest.skip("needs bazel 4 to 7, which reads a WORKSPACE and can be forbidden to download")
-    library = 'cc_library(name = "lib", srcs = ["a.c"], visibility = ["//visibility:public"])'
-    with Server() as server:
-        site = Site(tmp_path, server)
-        revision = commit(tmp_path / "cloned", {"a.c": "int cloned(void) { return 0; }\n"})
-        deep = site.archive("deep", {"BUILD": library, "a.c": "int deep(void) { return 1; }"})
-        outer = site.archive(
-            "outer", {"BUILD": "", "deps.bzl": macro(f'http_archive(name = "deep", {deep})')}
-        )
-        named = site.archive("named", {"BUILD": library, "a.c": "int named(void) { return 300; }"})
-        bare = site.publish("bare.tar.gz", tarball({"a.c": "int bare(void) { return 4000; }"}))["url"]
-        workspace = HTTP + GIT + OURS
-        workspace += "".join(
-            f'http_archive(name = "{n}", {site.archive(n, f)})\n' for n, f in STAND_INS.items()
-        )
-        workspace += f"""archive(name = "outer", {outer})
-http_archive(name = "named", canonical_id = "one", {named})
-http_archive(name = "bare", url = "{bare}", strip_prefix = "top", build_file = "//:lib.BUILD")
-new_git_repository(name = "cloned", remote = "{serve_git(server, tmp_path / "cloned")}",
-    commit = "{revision}", build_file = "//:lib.BUILD", patches = ["//:a.patch"], patch_args = ["-p1"])
-load("@outer//:deps.bzl", "deps")
-deps()
-"""
-        parts = ("deep", "cloned", "named", "bare")
-        files = {
-            **PROJECT,
-            "WORKSPACE": workspace,
-            "lib.BUILD": library,
-            "a.patch": "--- a/a.c\n+++ b/a.c\n@@ -1 +1 @@\n"
-            "-int cloned(void) { return 0; }\n+int cloned(void) { return 20; }\n",
-            "BUILD": f'cc_binary(name = "sum", srcs = ["sum.c"], deps = {[f"@{n}//:lib" for n in parts]})',
-            "sum.c": "#include <stdio.h>\nint deep(), cloned(), named(), bare();\n"
-            'int main() { printf("%d", deep() + cloned() + named() + bare()); }',
-        }
-        downloads = site.derive(files)
-
-    tools = tmp_path / "lasting/bin"
-    script = bazel_build.compiler_script(compiler, False, {"SPACK_RPATH_DIRS": "/opt/site/lib"})
-    bazel_build.write_tools(tools, script, bazel_build.python_script(tool("python3"), ""))
-    logs = []
-    for job in ("first", "second"):
-        source = tmp_path / job / "source"
-        for name, text in files.items():
-            write(source / name, text)
-        stage_as_spack_does(downloads, site, source)
-        with bazel_build.output_folder(str(tmp_path / job), "sum", {}) as folder:
-            command = bazel_build.command(folder, tmp_path / "lasting/cache", 1, major)
-            command.remove("--nosystem_rc")  # Debian's bazel finds its own files by it
-            command += [*bazel_build.serve(downloads, source), "--spawn_strategy=local", "//:sum"]
-            done = run(
-                program, *command, cwd=source, env=bazel_build.environment(tools, [], folder, os.environ)
-            )
-            assert done.returncode == 0, done.stderr
-            assert output(source / "bazel-bin/sum") == "4321"
-            headers = output(tool("readelf"), "--wide", "-ld", source / "bazel-bin/sum")
-            logs.append(re.findall(r"\d+ processes: .*", done.stderr)[0])
-        assert not folder.exists()
+    declare(site, real_bazel.workspace(site, tmp_path), version, platforms=[HOST, OTHER])
+    _, headers = build(site, tmp_path / "first", version, tmp_path / "lasting")
     assert set(re.findall(r"(?m)^ +LOAD .* (\w+)$", headers)) == {"0x10000"}
     assert "/opt/site/lib" in headers
-    assert ["local" in log for log in logs] == [True, False]
-    assert "cache hit" in logs[1]
+
+    site.server.requests.clear()
+    said, _ = build(site, tmp_path / "second", version, tmp_path / "lasting")
+    assert "local" not in re.findall(r"\d+ processes: .*", said)[0]
+    assert not {"/deep.tar.gz", "/named.tar.gz", "/outer.tar.gz"} & {path for path, _ in site.server.requests}
+
+    assert site.pin() == ["tensorflow-downloads"]
+    for arch in (HOST, OTHER):
+        found = {e["name"]: e for e in record.downloads(site.read("tensorflow-downloads"), arch)}
+        whole = {"cloned", "bare", "unstripped", "single", "go_sdk"}
+        assert set(found) - set(real_bazel.STAND_INS) == {"outer", "deep", "named", *whole}
+        assert {name for name, entry in found.items() if "files" in entry} == whole
+        assert found["go_sdk"]["url"].endswith(f"/sdk-{arch}.tar.gz")
+        assert found["cloned"]["commit"] == output("git", "rev-parse", "HEAD", cwd=tmp_path / "cloned")
+        assert "return 20" in found["cloned"]["files"]["a.c"]
+
+    site.server.routes.clear()
+    site.server.requests.clear()
+    build(site, tmp_path / "third", version, tmp_path / "elsewhere")
+    assert site.server.requests == []
 
 
-def stage_as_spack_does(downloads: list[dict], site: Site, source: Path) -> None:
-    for entry in downloads:
-        if "git" in entry:
-            artifact = _git.archive(entry["git"], entry["commit"], False, Downloader(), site.cache)
-        else:
-            artifact = Artifact(file_name(entry["url"]), entry["sha256"])
-        file, staged = site.cache.path(artifact), source / bazel_build.STAGED
-        if "files" in entry:
-            (staged / "repositories" / entry["name"]).mkdir(parents=True)
-            output("tar", "xf", file, "--strip-components=1", cwd=staged / "repositories" / entry["name"])
-        else:
-            shutil.copytree(file.parent, staged / "files" / entry["sha256"])
+def with_rule(site: Site, body: str) -> dict[str, str]:
+    files = real_bazel.bare_workspace(site, 'load("//:odd.bzl", "odd")\nodd(name = "odd")\n', "@odd//:BUILD")
+    rule = f"""def _odd(ctx):
+    {body}
+    ctx.file("BUILD", "exports_files(['BUILD'])")
+odd = repository_rule(_odd)
+"""
+    return {**files, "odd.bzl": rule}
+
+
+def test_what_only_the_target_can_fetch_is_named_and_this_hosts_list_is_kept(
+    site: Site, version: str
+) -> None:
+    """This rule asks the compiler for the processor, as pip asks Python."""
+    where = site.publish(f"python-{HOST}.tar.gz", tarball({"a": ""}))
+    machine = 'ctx.execute(["gcc", "-dumpmachine"]).stdout.split("-")[0]'
+    body = f'ctx.download("{site.server.url}/python-%s.tar.gz" % {machine}, "a", "{where["sha256"]}")'
+    declare(site, with_rule(site, body), version, platforms=[OTHER, HOST])
+    with pytest.raises(
+        FxstackError, match=rf"@odd for {OTHER} only on an {OTHER} host. Run `fxstack pin` on"
+    ):
+        site.pin()
+    assert (_pins.lacking(site.folder, HOST), _pins.lacking(site.folder, OTHER)) == (
+        [],
+        ["tensorflow-downloads"],
+    )
+
+
+def test_a_fetch_that_bazel_does_not_log_gives_no_list(site: Site, version: str) -> None:
+    url = site.publish("a", b"a")["url"]
+    body = f'if ctx.execute(["{tool("curl")}", "-fsSO", "{url}"]).return_code:\n        fail("no a")'
+    declare(site, with_rule(site, body), version)
+    with pytest.raises(FxstackError, match="@odd still asks the network"):
+        site.pin()
+    assert site.read("tensorflow-downloads")["downloads"] is None
+
+
+def test_another_bazel_than_the_stacks_is_refused(site: Site) -> None:
+    tool("gcc")
+    declare(site, {"WORKSPACE": ""}, "3.9.9")
+    with pytest.raises(FxstackError, match=r"Put that version on PATH"):
+        site.pin()
+
+
+def test_the_stacks_published_bazel_is_checked_and_run(site: Site) -> None:
+    tool("gcc")
+    declare(site, {"WORKSPACE": ""}, "3.9.9")
+    published = site.publish("bazel-3.9.9", b"#!/bin/sh\necho it ran; exit 1\n")
+    site.source(f"bazel-{HOST}", version="3.9.9", **{**published, "sha256": "1" * 64})
+    with pytest.raises(FxstackError, match="its SHA-256 is"):
+        site.pin()
+    site.source(f"bazel-{HOST}", version="3.9.9", **published)
+    with pytest.raises(FxstackError, match="bazel stopped with:\nit ran"):
+        site.pin()
+
+
+def test_a_stored_list_opens_until_its_source_changes(site: Site) -> None:
+    """As version 1 was first written: with "skip", and with one entry for both architectures."""
+    site.source("tensorflow", version="1", url="https://example.org/a.tgz", sha256="a" * 64)
+    site.source("bazel", version="7.4.1", url="https://example.org/b.zip", sha256="b" * 64)
+    both = {"name": "zlib", "url": "https://example.org/z.tgz", "sha256": "c" * 64, "ids": ["one"]}
+    arm = {
+        "name": "numpy",
+        "wheel": "numpy-1-cp311-cp311-linux_aarch64.whl",
+        "sha256": "d" * 64,
+        "arch": "aarch64",
+    }
+    listing = {"workspace": "tensorflow", "platforms": ["x86_64", "aarch64"], "skip": {"Go": ["rule:go_*"]}}
+    site.source("tensorflow-downloads", **listing, downloads=[both, arm], inputs="53975ecce2e9")
+    assert _pins.lacking(site.folder) == []
+    stored = site.read("tensorflow-downloads")
+    assert [record.downloads(stored, arch) for arch in listing["platforms"]] == [[both], [both, arm]]
+    site.source("tensorflow", version="2", url="https://example.org/a.tgz", sha256="e" * 64)
+    with pytest.raises(BadInputError, match='Set its "downloads" to null'):
+        site.pin()
+    assert site.read("tensorflow-downloads") == stored
+
+
+def test_pips_wheels_are_listed_by_project(site: Site, tmp_path: Path) -> None:
+    wheel = write(tmp_path / "external/pypi_ml_dtypes/ml_dtypes-1-py3-none-any.whl", "wheel")
+    collector = entries.Collector(Stager(Downloader(), site.cache), tmp_path, tmp_path / "external", tmp_path)
+    (entry,) = collector.entries([], {})
+    assert (entry["name"], entry["wheel"]) == ("ml-dtypes", wheel.name)
+    entries.stage(Stager(Downloader(), site.cache), entry, tmp_path / "source")
+    lock = write(tmp_path / "source/requirements_lock_3_11.txt", "ml-dtypes==1\n")
+    serving.use_staged_wheels(tmp_path / "source", "3.11")
+    assert (
+        lock.read_text()
+        == f"--no-index\n--find-links=file://{tmp_path}/source/.fxstack/wheels\nml-dtypes==1\n"
+    )
+    assert (tmp_path / "source/.fxstack/wheels" / wheel.name).read_text() == "wheel"
+
+
+def test_an_address_with_a_login_gets_into_no_list(site: Site, tmp_path: Path) -> None:
+    download = logs.Download(
+        "private", ("https://me:secret@example.org/a.tgz",), "sha256/a", "", True, "", ""
+    )
+    write(tmp_path / "content_addressable/sha256/a/file")
+    with pytest.raises(FxstackError, match=r"^@private has no http or https address without a login$"):
+        entries.Collector(Stager(Downloader(), site.cache), tmp_path, tmp_path, tmp_path).entries(
+            [download], {}
+        )
+
+
+def varint(number: int) -> bytes:
+    return bytes([number & 127 | 128]) + varint(number >> 7) if number > 127 else bytes([number])
+
+
+def field(number: int, value: bytes) -> bytes:
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+@settings(derandomize=True)
+@given(
+    st.lists(st.text(min_size=1, max_size=200), min_size=1),
+    st.binary(min_size=32, max_size=32),
+    st.booleans(),
+)
+def test_the_log_is_read_back(urls: list[str], digest: bytes, by_integrity: bool) -> None:
+    checksum = (
+        field(5, b"sha256-" + base64.b64encode(digest)) if by_integrity else field(3, digest.hex().encode())
+    )
+    download = b"".join(field(1, url.encode()) for url in urls) + varint(4 << 3) + b"\1" + checksum
+    events = [field(2, b"repository @@it") + field(4, download), field(3, field(2, b"uname"))] * 2
+    found = logs.downloads(b"".join(varint(len(event)) + event for event in events))
+    assert found == [logs.Download("it", tuple(urls), f"sha256/{digest.hex()}", "", False, "", "")]
+
+
+@settings(derandomize=True)
+@given(st.binary(max_size=60))
+def test_any_other_log_is_read_or_called_damaged(log: bytes) -> None:
+    try:
+        assert all(isinstance(download, logs.Download) for download in logs.downloads(log))
+    except FxstackError as error:
+        assert "damaged" in str(error)

@@ -168,10 +168,15 @@ def test_a_source_that_the_list_lacks_too_is_found_by_the_stack(
 def test_bazels_downloads_are_needed_for_the_target_alone(outside: Outside) -> None:
     downloads = [{"name": arch, "sha256": "0" * 64, "arch": arch} for arch in _stack.ARCHITECTURES]
     bundle, read = outside.bundle(), Bundle.read
-    listed = json.dumps({"format": 1, "downloads": downloads}).encode()
-    bundle.read = lambda path: listed if path.endswith("library.json") else read(bundle, path)
+    listed = {"format": 1, "workspace": "a", "platforms": _stack.ARCHITECTURES, "downloads": downloads}
+    bundle.read = lambda path: (
+        json.dumps(listed).encode() if path.endswith("library.json") else read(bundle, path)
+    )
     (gap,) = spack.gaps(bundle)
     assert gap.startswith("spack/mirror lacks aarch64, which")
+    listed["pending"] = ["aarch64"]
+    (gap,) = spack.gaps(bundle)
+    assert "has no checksum, commit or list on record" in gap
 
 
 def test_a_solver_for_el8s_python_is_needed(outside: Outside) -> None:
@@ -286,12 +291,13 @@ def test_other_settings_than_the_bundles_are_refused(outside: Outside) -> None:
 
     def misfits(**changes: object) -> str:
         usual = {"provider": "spack", "spack_site": "fx700", "spack_variants": "+wheel"}
-        return "\n".join(steps.misfits(bundle, resolved(**{**usual, **changes})))
+        return "\n".join(steps.misfits(bundle, resolved(**{**usual, **changes}), _stack.find("tf2.20")))
 
     assert misfits(spack_site="fugaku", spack_variants="~mpi+wheel", spack_archives=outside.archives) == ""
     assert misfits(provider="wheel", spack_site="gcc") == ""
     assert "--spack-site gcc" in misfits(spack_site="gcc")
-    assert "is for the variants '+wheel'" in misfits(spack_variants="")
+    assert misfits(spack_variants="") == ""
+    assert "is for the variants '+wheel'" in misfits(spack_variants="~wheel")
     assert "Unset that variable" in misfits(spack_archives={"spack": outside.archives["packages"]})
     del bundle.parts["spack"]
     assert "has no spack part" in misfits()

@@ -105,7 +105,7 @@ def test_the_command_says_what_it_did(stack_folder: Path, site: Site, capsys: py
     site.folder = stack_folder
     site.source("a", version="1", url=site.publish("a", b"a")["url"], sha256=None)
     for said in ("Recorded a.", "Every source of mine is on record."):
-        assert _pins.main(_stack.find(str(stack_folder))) == 0
+        assert _pins.main(_stack.find(str(stack_folder)), None) == 0
         assert said in capsys.readouterr().out
     assert site.read("a")["sha256"] == hashlib.sha256(b"a").hexdigest()
 

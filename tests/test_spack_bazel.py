@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import output, run, script, write
 
+from fxstack._bazel import launch, serving, workspaces
 from fxstack._errors import FxstackError
 from spack_repo.fxstack.logic import bazel_build, tensorflow, toolchain
 
@@ -19,7 +20,7 @@ def tools(tmp_path: Path) -> Path:
     shower = script(tmp_path / "a compiler", 'printf "%s\\n" "$fcc_ENV$PYTHONPATH" "$@"')
     variables = {"fcc_ENV": AWKWARD, "SPACK_RPATH_DIRS": "/a:/b", "SPACK_COMPILER_EXTRA_RPATHS": "/b"}
     compiler = bazel_build.compiler_script(str(shower), True, variables)
-    bazel_build.write_tools(tmp_path / "bin", compiler, bazel_build.python_script(str(shower), AWKWARD))
+    launch.write_tools(tmp_path / "bin", compiler, launch.python_script(str(shower), AWKWARD))
     return tmp_path / "bin"
 
 
@@ -40,14 +41,12 @@ def test_the_python_script_keeps_bazels_path_first(tools: Path) -> None:
 
 
 def test_a_toolset_comes_before_the_systems_programs() -> None:
-    path = bazel_build.environment(Path("/t"), ["/usr/bin", "/opt/gcc/bin"], Path("/o"), {"PATH": "/job"})[
-        "PATH"
-    ]
+    path = launch.environment(Path("/t"), ["/usr/bin", "/opt/gcc/bin"], Path("/o"), {"PATH": "/job"})["PATH"]
     assert path == "/t:/opt/gcc/bin:/usr/local/bin:/usr/bin:/bin"
 
 
 def test_only_a_bazel_that_can_is_forbidden_to_download() -> None:
-    commands = [" ".join(bazel_build.command(Path("/o"), Path("/c"), 8, major)) for major in (2, 7)]
+    commands = [" ".join(serving.serve([], Path("/source"), major)) for major in (2, 7)]
     assert ["disable_download" in command for command in commands] == [False, True]
 
 
@@ -60,8 +59,8 @@ def test_output_avoids_a_network_stage_and_clears_what_a_killed_job_left(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     mounts = f"disk / ext4 rw 0 0\nmds:/fs {tmp_path}/stage lustre rw 0 0\n"
-    choose = toolchain.local_folder
-    monkeypatch.setattr(toolchain, "local_folder", lambda folders: choose(folders, mounts))
+    choose = toolchain.build_folder
+    monkeypatch.setattr(toolchain, "build_folder", lambda folders: choose(folders, mounts))
     left = write(tmp_path / f"local/bazel-{os.getuid()}-abc/root/old")
     kept = write(tmp_path / "kept/file")
     (left.parent / "link").symlink_to(kept.parent)
@@ -71,12 +70,29 @@ def test_output_avoids_a_network_stage_and_clears_what_a_killed_job_left(
     assert (folder.exists(), kept.exists()) == (False, True)
 
 
-@pytest.mark.parametrize("name", ["../outside", "link/outside", "/outside"])
-def test_a_list_writes_nothing_outside_its_repository(tmp_path: Path, name: str) -> None:
-    folder = write(tmp_path / bazel_build.STAGED / "repositories/a/BUILD").parent
+@pytest.mark.parametrize("name", ["..", "../outside", "link/outside", "/outside"])
+@pytest.mark.parametrize("key", ["files", "from"])
+def test_a_list_reaches_nothing_outside_its_repository(tmp_path: Path, key: str, name: str) -> None:
+    folder = write(tmp_path / serving.STAGED / "repositories/a/BUILD").parent
     (folder / "link").symlink_to(tmp_path)
+    entry = {"name": "a", "files": {}, key: {name: ""} if key == "files" else name}
     with pytest.raises(FxstackError, match="is outside"):
-        bazel_build.serve([{"name": "a", "files": {name: ""}}], tmp_path)
+        serving.serve([entry], tmp_path, 7)
+
+
+def test_a_bazel_that_downloads_gets_the_proxy_and_nothing_else_of_the_users() -> None:
+    reaching = {
+        "https_proxy": "http://me:pw@proxy",
+        "NO_PROXY": "a",
+        "SSL_CERT_FILE": "/ca",
+        "PIP_INDEX_URL": "i",
+    }
+    assert launch.network({**reaching, "TF_NEED_CUDA": "1", "PIP_USER": "1", "PJM_JOBID": "7"}) == reaching
+
+
+def test_each_compiler_gets_the_jobs_that_an_a64fx_has_memory_for() -> None:
+    jobs = {n: toolchain.jobs_for_memory(48, gib, 29 << 30) for n, gib in bazel_build.GIB_PER_JOB.items()}
+    assert jobs == {"fj": 48, "gcc": 8, "llvm": 14}
 
 
 @pytest.fixture
@@ -112,14 +128,16 @@ def test_a_fork_that_does_not_fit_fails_the_build(
 
 
 def test_a64fx_gets_onednn_and_sve_and_other_targets_spacks_tuning() -> None:
-    a64fx = tensorflow.upstream_options("aarch64", "a64fx", ["-mcpu=a64fx"], clang=False)
+    a64fx = tensorflow.upstream_flags("a64fx", ["-mcpu=a64fx"], clang=False)
+    a64fx += workspaces.build_of("tensorflow", "2.20.0", "aarch64", Path()).options
     assert {"--config=mkl_aarch64_threadpool", "--copt=-march=armv8.2-a+sve+fp16"} <= set(a64fx)
     assert "--copt=-mcpu=a64fx" not in a64fx
-    x86 = tensorflow.upstream_options("x86_64", "zen2", ["-march=znver2"], clang=True)
+    x86 = tensorflow.upstream_flags("zen2", ["-march=znver2"], clang=True)
+    x86 += workspaces.build_of("tensorflow", "2.20.0", "x86_64", Path()).options
     assert {"--copt=-march=znver2", "--copt=-Wno-gnu-offsetof-extensions"} <= set(x86)
     assert "aarch64" not in " ".join(x86)
 
 
 def test_a_python_that_tensorflow_has_no_lock_for_is_named(tmp_path: Path) -> None:
     with pytest.raises(FxstackError, match="has no requirements_lock_3_14"):
-        tensorflow.use_staged_wheels(tmp_path, "3.14", tmp_path)
+        serving.use_staged_wheels(tmp_path, "3.14")

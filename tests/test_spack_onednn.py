@@ -1,18 +1,13 @@
-"""The options and edits of fx-onednn, fx-batchedblas and python+ssl2."""
-
-import json
-from pathlib import Path
+"""The options and edits of fx-onednn, fx-batchedblas and fx-python+ssl2."""
 
 import pytest
 
 from fxstack._errors import FxstackError
 from spack_repo.fxstack.logic import batchedblas, onednn, python
 
-STACKS = Path(__file__).resolve().parents[1] / "stacks"
 
-
-def options(version, family="aarch64", host="aarch64", fcc=False):
-    words = onednn.cmake_options(version, "/prefix", family, host, fcc)
+def options(family="aarch64", host="aarch64", fcc=False):
+    words = onednn.cmake_options("/prefix", family, host, fcc)
     return dict(word[2:].split("=", 1) for word in words)
 
 
@@ -22,27 +17,20 @@ def put(file, text=""):
     return file
 
 
-@pytest.mark.parametrize(("stack", "runtime"), [("tf2.2", "OMP"), ("tf2.20", "THREADPOOL")])
-def test_each_stack_gets_the_threads_of_its_tensorflow(stack, runtime):
-    version = json.loads((STACKS / stack / "sources/onednn.json").read_text())["version"]
-    assert options(version)["DNNL_CPU_RUNTIME"] == runtime
-
-
-def test_the_fork_takes_ssl2_or_no_blas():
-    assert options("2.1.0L01", fcc=True)["WITH_BLAS"] == "ssl2"
-    assert options("2.1.0L01")["WITH_BLAS"] == "none"
-    assert "WITH_BLAS" not in options("3.2.1")
+def test_the_fork_takes_openmp_and_ssl2_or_no_blas():
+    assert options()["DNNL_CPU_RUNTIME"] == "OMP"
+    assert (options(fcc=True)["WITH_BLAS"], options()["WITH_BLAS"]) == ("ssl2", "none")
 
 
 def test_only_another_architecture_is_a_cross_build():
-    assert "CMAKE_SYSTEM_NAME" not in options("3.2.1")
-    assert options("3.2.1", host="x86_64")["CMAKE_SYSTEM_PROCESSOR"] == "aarch64"
-    assert options("3.2.1", "x86_64", "x86_64")["DNNL_TARGET_ARCH"] == "X64"
+    assert "CMAKE_SYSTEM_NAME" not in options()
+    assert options(host="x86_64")["CMAKE_SYSTEM_PROCESSOR"] == "aarch64"
+    assert options("x86_64", "x86_64")["DNNL_TARGET_ARCH"] == "X64"
 
 
 def test_a_fork_without_submodules_is_named(tmp_path):
     with pytest.raises(FxstackError, match='"submodules": true'):
-        onednn.xed_command(tmp_path, "fcc", "FCC", 4)
+        onednn.xed_command(tmp_path, "gcc", "g++", 4)
 
 
 def test_a_resumed_build_links_the_newest_xed(tmp_path):

@@ -49,6 +49,7 @@ READY = {
     "make": None,
     "lacking_tools": [],
     "compiles_tensorflow": True,
+    "clang": None,
     "locks": True,
 }
 
@@ -58,7 +59,7 @@ def node(spack: Json | None = None, **changes: object) -> Json:
 
 
 def choices(**variables: object) -> Json | None:
-    return settings.spack_choices(resolved(provider="spack", **variables))
+    return settings.spack_choices(resolved(provider="spack", **variables), _stack.find("tf2.20"))
 
 
 def plan(found: Json, stack: object = _stack.SHIPPED / "tf2.20", **variables: object) -> Json:
@@ -192,12 +193,23 @@ def test_the_role_records_what_a_stack_lacks_and_leaves_the_stack_alone(
     text = f'{{"format": 1, "version": "1", "url": "{server.url}/a.tar.gz", "sha256": null}}'
     file = write(stack_folder / "sources/a.json", text)
     context = Play({"cn1": facts()}, cache_dir=str(tmp_path / "cache"), stack=str(stack_folder)).on("cn1")
-    recording.record(context.stack, context.downloader, context.cache, print)
+    recording.record(context.stack, "aarch64", context.downloader, context.cache, print)
     assert (
         artifact_of("", b"source").sha256
         in recording.recorded(context.stack, context.cache)["stacks/mine/sources/a.json"]
     )
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("stack", "variants", "compiles", "clang"),
+    [("tf2.20", "", False, False), ("tf2.20", "~wheel", True, True), ("tf2.2", "", True, False)],
+)
+def test_only_upstreams_source_build_asks_for_clang(
+    stack: str, variants: str, compiles: bool, clang: bool
+) -> None:
+    chosen = settings.spack_choices(resolved(provider="spack", spack_variants=variants), _stack.find(stack))
+    assert (chosen["compiles_tensorflow"], chosen["needs_clang"]) == (compiles, clang)
 
 
 def test_a_later_job_skips_what_an_earlier_one_built(

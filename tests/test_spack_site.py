@@ -11,7 +11,7 @@ import pytest
 from support import FUJITSU_MPI, GCC_12, GIB, PYTHON_311, REPO, run, script, tool, write
 
 from fxstack._errors import BadInputError, FxstackError
-from fxstack._node import spack_site
+from fxstack._node import build_report, spack_site
 from fxstack._node.probe import lacks_locks
 from spack_repo.fxstack.logic import edits, readiness, stacks, toolchain
 
@@ -42,7 +42,7 @@ def test_the_compilers_folder_gives_fcc_ssl2_and_mpi(folder: Path) -> None:
         str(folder)
     ] * 2
     assert packages["gcc"]["externals"][0]["prefix"] == "/opt/rh/gcc-toolset-12/root/usr"
-    assert [name for name in packages if packages[name].get("buildable")] == ["python"]
+    assert [name for name in packages if packages[name].get("buildable")] == ["python", "fx-python"]
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,10 @@ def test_configure_runs_on_el8s_python(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     ("version", "fine"),
-    [("1.1.0", True), ("1.1.3", True), ("1.10.0", False), ("0.23.1", False), ("1.1.0.dev0", False)],
+    [("1.1.0", True), ("1.1.3", True), ("1.2.0.dev0", True), ("1.10.0", True)]
+    + [(version, False) for version in ("0.23.1", "1.0.2", "1.1.0.dev0", "2.0.0")],
 )
-def test_only_the_pinned_spack_is_taken(version: str, fine: bool) -> None:
+def test_spack_is_taken_from_1_1_on(version: str, fine: bool) -> None:
     assert (readiness.host_problems(version, "/var/tmp", MOUNTS) == []) == fine
 
 
@@ -147,10 +148,36 @@ def test_jobs_follow_a_batch_jobs_memory(tmp_path: Path, cgroup: str, limit: str
     assert toolchain.jobs_for_memory(48, 4, toolchain.available_memory(tmp_path)) == 2
 
 
-def test_a_local_folder_is_neither_shared_nor_noexec() -> None:
-    assert toolchain.local_folder(["/fefs/a", "/small", "/var/tmp"], MOUNTS) == "/var/tmp"
-    with pytest.raises(FxstackError, match="/fefs/a is on lustre, /small is noexec"):
-        toolchain.local_folder(["/fefs/a", "/small"], MOUNTS)
+def test_a_build_takes_a_local_disk_then_fefs_then_memory_and_never_noexec() -> None:
+    mounts, folders = f"{MOUNTS}tmpfs /worktmp tmpfs rw 0 0\n", ["/small", "/worktmp", "/fefs/a", "/var/tmp"]
+    chosen = [toolchain.build_folder(folders[:count], mounts) for count in (4, 3, 2)]
+    assert chosen == ["/var/tmp", "/fefs/a", "/worktmp"]
+    with pytest.raises(FxstackError, match="/small are all mounted noexec"):
+        toolchain.build_folder(["/small"], mounts)
+
+
+@pytest.mark.parametrize(
+    ("variants", "wheel"),
+    [
+        ("+wheel", True),
+        ("~mpi+wheel", True),
+        ("wheel=True", True),
+        ("+mpi~wheel", False),
+        ("wheel=false", False),
+    ],
+)
+def test_a_named_wheel_variant_wins_over_the_stacks_default(variants: str, wheel: bool) -> None:
+    assert [spack_site.takes_wheel(variants, default) for default in (True, False)] == [wheel] * 2
+    assert [spack_site.takes_wheel("~mpi", default) for default in (True, False)] == [True, False]
+
+
+def test_a_report_has_the_first_errors_and_no_private_path_or_login() -> None:
+    log = "".join(f"/home/me/stage/a.c:{n}: error: no {n}\nnoise\n" * 2 for n in range(50))
+    log = f"gcc -Werror=format a.c\nERROR: no http://me:secret@proxy/\n{log}"
+    report = build_report.compose({"package": "a@1"}, log, {"/home/me": "~", "/home/me/stage": "STAGE"})
+    errors = [f"STAGE/a.c:{n}: error: no {n}" for n in range(7)]
+    assert report.splitlines()[1:-1] == ["package: a@1", "ERROR: no http://proxy/", *errors]
+    assert build_report.find(f"before\n{report}\nafter\n{report}") == report
 
 
 def test_an_edit_that_matches_nothing_fails(tmp_path: Path) -> None:

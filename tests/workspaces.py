@@ -1,4 +1,4 @@
-"""Small bazel workspaces with their archives and git repositories, served on loopback."""
+"""A stack's sources, with their archives and git repositories served on loopback."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from fxstack._download import Downloader
 
 HTTP = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive", "http_file")\n'
 GIT = 'load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository", "new_git_repository")\n'
-BAZEL_7 = {"workspace_deps.bzl": "WORKSPACE_REPOS = {}\n"}
 
 
 def tarball(files: dict[str, str], top: str = "top") -> bytes:
@@ -24,7 +23,7 @@ def tarball(files: dict[str, str], top: str = "top") -> bytes:
     with tarfile.open(fileobj=packed, mode="w:gz") as tar:
         for name, text in files.items():
             member = tarfile.TarInfo(f"{top}/{name}")
-            member.size = len(text.encode())
+            member.size, member.mode = len(text.encode()), 0o755
             tar.addfile(member, io.BytesIO(text.encode()))
     return packed.getvalue()
 
@@ -83,16 +82,5 @@ class Site:
     def read(self, name: str) -> dict:
         return json.loads((self.folder / f"sources/{name}.json").read_text())
 
-    def pin(self, downloader: Downloader | None = None) -> list[str]:
-        return _pins.record(self.folder, downloader or Downloader(), self.cache, lambda _: None)
-
-    def derive(
-        self, files: dict[str, str], bazel: dict[str, str] = BAZEL_7, **settings: object
-    ) -> list[dict]:
-        self.source("code", version="1", **self.publish("code.tar.gz", tarball(files)))
-        self.source("bazel", version="7.4.1", **self.publish("bazel.tar.gz", tarball(bazel)))
-        self.source(
-            "code-downloads", **{"workspace": "code", "platforms": ["aarch64"], **settings}, downloads=None
-        )
-        self.pin()
-        return self.read("code-downloads")["downloads"]
+    def pin(self, downloader: Downloader | None = None, arch: str | None = None) -> list[str]:
+        return _pins.record(self.folder, downloader or Downloader(), self.cache, lambda _: None, arch)

@@ -10,7 +10,6 @@ provisioner:
       all:
         scenario_state: "{{ lookup('ansible.builtin.env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}"
         fxstack_provider: spack
-        fxstack_spack_variants: +wheel
         fxstack_bundle: "{{ scenario_state }}/bundle.tar"
       compute:
         fxstack_prefix: /opt/fxstack

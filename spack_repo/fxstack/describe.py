@@ -36,7 +36,7 @@ def lies_with_the_recipes(url: str) -> bool:
 def downloads(spec: Any) -> Iterator[Json]:
     for stage in spec.package.stage:
         fetcher = stage.default_fetcher
-        if isinstance(fetcher, (BundleFetchStrategy, fetching.Refused)):
+        if isinstance(fetcher, BundleFetchStrategy):
             continue
         entry = {"package": spec.name, "path": stage.mirror_layout.path, **named(spec, stage)}
         if isinstance(fetcher, GitFetchStrategy):

@@ -14,7 +14,7 @@ import zipfile
 from pathlib import Path
 
 PACKAGE = "tensorflow/tools/pip_package"
-SEEN = ("WORKSPACE", "*.txt", "tensorflow/*.bzl", "third_party/**/*.BUILD", ".fxstack/repositories/*/*")
+SEEN = ("WORKSPACE", "*.txt", "tensorflow/*.bzl", "third_party/**/*.BUILD", ".fxstack/overrides/*/*")
 
 
 def install(prefix: Path) -> Path:
@@ -51,7 +51,8 @@ def _main(prefix: Path, arguments: list[str]) -> None:
         result.parent.mkdir(parents=True, exist_ok=True)
         _action("CC", "-fstack-protector", "-fPIC", "-c", "op.c", "-o", built / "op.o")
         _action("CC", "-shared", built / "op.o", "-o", result, *Path("linkopts").read_text().split())
-    cached = Path(option(arguments, "repository_cache")).glob("content_addressable/sha256/*/file")
+    folders = [Path(word.partition("=")[2]) for word in arguments if word.startswith("--distdir=")]
+    cached = [file for folder in folders for file in folder.iterdir()]
     record = {
         "arguments": arguments,
         "environment": dict(os.environ),

@@ -14,12 +14,14 @@ NAMES = {
         "base": [*_VENDOR_RPMS.split(), "openssh-clients"],
         "mpi": ["openmpi", "openmpi-devel"],
         "spack": ["tar", "xz", "bzip2", "file", "gnupg2"],
+        "clang": ["clang"],
         "python-build": list(NEEDED_MODULES.values()),
     },
     "debian": {
         "base": ["make", "git", "patch", "openssh-client"],
         "mpi": ["openmpi-bin", "libopenmpi-dev"],
         "spack": ["tar", "xz-utils", "bzip2", "file", "gnupg"],
+        "clang": ["clang-16"],
         "python-build": [
             "libssl-dev",
             "zlib1g-dev",

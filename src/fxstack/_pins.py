@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 from fxstack import _git
-from fxstack._artifacts import Artifact, Store
-from fxstack._bazel import record as derived
-from fxstack._download import Downloader, file_name
+from fxstack._artifacts import Store
+from fxstack._bazel import analysis
+from fxstack._bazel import record as lists
+from fxstack._bazel.staging import Stager
+from fxstack._download import Downloader
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json, read_record, write_record
 from fxstack._stack import ARCHITECTURES, Stack
@@ -25,9 +28,9 @@ _KINDS = {  # by the key that tells them apart: the other keys that are needed, 
 _RECORDED = {"sha256": r"[0-9a-f]{64}", "commit": _git.COMMIT}
 
 
-def main(stack: Stack) -> int:
+def main(stack: Stack, arch: str | None) -> int:
     downloader, cache = Downloader(patience=20), Store(Path(_CACHE).expanduser())
-    recorded = record(stack.folder, downloader, cache, lambda line: print(line, flush=True))
+    recorded = record(stack.folder, downloader, cache, lambda line: print(line, flush=True), arch)
     if recorded:
         print(f"Recorded {', '.join(recorded)}. Review and keep {stack.folder / 'sources'}.")
     else:
@@ -35,55 +38,61 @@ def main(stack: Stack) -> int:
     return 0
 
 
-def lacking(folder: Path) -> list[str]:
-    """The names of the sources that are not on record. Lists come after what they derive from."""
+def lacking(folder: Path, arch: str | None = None) -> list[str]:
+    """The names of the sources that are not on record. Lists come after the sources that they are of."""
     sources = _read(folder)
-    names = [name for name, source in sources.items() if None in source.values()]
+    names = [
+        name for name, s in sources.items() if (_pending(s, arch) if "workspace" in s else None in s.values())
+    ]
     return sorted(names, key=lambda name: "workspace" in sources[name])
 
 
-def record(folder: Path, downloader: Downloader, cache: Store, say: Callable[[str], None]) -> list[str]:
+def record(
+    folder: Path, downloader: Downloader, cache: Store, say: Callable[[str], None], arch: str | None = None
+) -> list[str]:
     """Record what is lacking, and give its names. Each file is written as soon as it is known."""
-    names = lacking(folder)
+    names = lacking(folder, arch)
     for name in names:
         file, sources = folder / "sources" / f"{name}.json", _read(folder)
         source = sources[name]
         say(f"Recording {name}")
         try:
-            if "workspace" in source:
-                found = _downloads(source, sources, downloader, cache, say)
-            elif "git" in source:
-                found = {"commit": _git.resolve(source["git"], source["ref"], downloader)}
-            else:
-                found = {"sha256": downloader.fetch_unknown(source["url"], cache).sha256}
+            for found in _findings(name, sources, arch, Stager(downloader, cache), say):
+                if read_record(file) != source:
+                    raise FxstackError("It changed while it was being recorded. Run this again.")
+                source = found
+                write_record(file, source)
         except FxstackError as error:
             raise type(error)(f"Cannot record {file}.\n{error}") from None
-        if read_record(file) != source:
-            raise FxstackError(f"{file} changed while it was being recorded. Run this again.")
-        write_record(file, {**source, **found})
     return names
 
 
-def _downloads(
-    listing: Json, sources: dict[str, Json], downloader: Downloader, cache: Store, say: Callable[[str], None]
-) -> Json:
-    from fxstack._bazel.listing import derive  # needs packaging, which a release may lack
+def _findings(
+    name: str, sources: dict[str, Json], arch: str | None, stager: Stager, say: Callable[[str], None]
+) -> Iterator[Json]:
+    """The source's record after each step."""
+    source = sources[name]
+    if "git" in source:
+        commit = _git.resolve(source["git"], source["ref"], stager.downloader)
+        say(f"{source['ref']} is the commit {commit}")
+        yield {**source, "commit": commit}
+    elif "url" in source:
+        yield {**source, "sha256": stager.downloader.fetch_unknown(source["url"], stager.cache).sha256}
+    for one in _pending(source, arch) if "workspace" in source else ():
+        found = [{**entry, "arch": one} for entry in analysis.record(name, sources, one, stager, say)]
+        source = {
+            **source,
+            "pending": [other for other in lists.pending(source) if other != one],
+            "inputs": lists.inputs(source, sources.__getitem__),
+            "downloads": [*(source["downloads"] or ()), *found],
+        }
+        yield source
 
-    def archive(name: str) -> Path:
-        source = sources[name]
-        say(f"Reading {name} {source['version']}")
-        if "git" in source:
-            submodules = source.get("submodules", False)
-            return cache.path(_git.archive(source["git"], source["commit"], submodules, downloader, cache))
-        artifact = Artifact(file_name(source["url"]), source["sha256"])
-        downloader.fetch(artifact, source["url"], cache)
-        return cache.path(artifact)
 
-    workspace, bazel, version = archive(listing["workspace"]), archive("bazel"), sources["bazel"]["version"]
-    return {
-        "downloads": derive(listing, workspace, bazel, version, downloader, cache, say),
-        "inputs": derived.inputs(listing, sources.__getitem__),
-    }
+def _pending(listing: Json, arch: str | None) -> list[str]:
+    """This host's first, as the other may be refused."""
+    wanted = [one for one in lists.pending(listing) if arch in (None, one)]
+    return sorted(wanted, key=lambda one: one != os.uname().machine)
 
 
 def _read(folder: Path) -> dict[str, Json]:
@@ -93,9 +102,9 @@ def _read(folder: Path) -> dict[str, Json]:
         problem = _problem(source) or ("workspace" in source and _list_problem(source, sources))
         if problem:
             raise BadInputError(f"{files[name]} {problem}. See docs/sources.md.")
-        if "workspace" in source and derived.is_stale(source, sources.__getitem__):
+        if "workspace" in source and lists.is_stale(source, sources.__getitem__):
             raise BadInputError(
-                f"The list in {files[name]} was derived from other sources or settings. "
+                f"The list in {files[name]} was recorded from other sources or settings. "
                 'Set its "downloads" to null, and run `fxstack pin` again.'
             )
     return sources
@@ -126,15 +135,11 @@ def _list_problem(listing: Json, sources: dict[str, Json]) -> str:
     for name in (listing["workspace"], "bazel"):
         if "version" not in sources.get(name, {}):
             return f"needs the source {name}.json beside it"
-    platforms, skip, variables = (
-        listing.get("platforms"),
-        listing.get("skip", {}),
-        listing.get("environment", {}),
-    )
+    platforms, variables = listing.get("platforms"), listing.get("environment", {})
     if not platforms or not words(platforms) or set(platforms) - set(ARCHITECTURES):
         return f'needs "platforms": a list of {" or ".join(ARCHITECTURES)}'
-    if not isinstance(skip, dict) or not all(map(words, skip.values())):
-        return 'needs "skip" to give a list of patterns for each reason'
+    if not words(listing.get("pending", [])) or set(listing.get("pending", ())) - set(platforms):
+        return 'needs "pending" to be a list of its platforms'
     if not isinstance(variables, dict) or not words(list(variables.values())):
         return 'needs "environment" to give a text for each name'
     return "" if isinstance(listing["downloads"], (list, type(None))) else 'has no valid "downloads"'

@@ -23,15 +23,15 @@ argument_specs:
       fxstack_spack_variants:
         type: str
         default: ""
-        description: Variants of the fxstack recipe. +wheel takes TensorFlow's published wheel.
+        description: Variants of the fxstack recipe. ~wheel compiles TensorFlow, which tf2.20 takes as a wheel.
       fxstack_spack_root:
         type: str
         default: ""
-        description: A Spack 1.1 on the nodes to use. Empty installs the pinned one into the prefix.
+        description: A Spack of 1.1 or later on the nodes to use. Empty installs the pinned one into the prefix.
       fxstack_spack_packages_root:
         type: str
         default: ""
-        description: A clone of spack-packages v2025.11 on the nodes to use. Empty installs the pinned one.
+        description: A clone of spack-packages, v2025.11 or later, on the nodes to use. Empty installs the pinned one.
       fxstack_spack_archives:
         type: dict
         default: {}

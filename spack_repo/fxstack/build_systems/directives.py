@@ -7,7 +7,7 @@ from spack_repo.fxstack import CLONE
 from spack_repo.fxstack.build_systems.fetching import index_url
 from spack_repo.fxstack.logic import stacks
 
-from spack.package import conflicts, depends_on, requires, resource, version
+from spack.package import conflicts, depends_on, requires, resource, variant, version
 
 LOCKED = "locked"  # the folder in the stage that holds locked_files()
 
@@ -37,7 +37,7 @@ def local_version(versions: Dict[str, str]) -> None:
 
 
 def pinned_resource(name: str, **options: Any) -> None:
-    """Like pinned_version, with resource()'s `destination` and `placement`."""
+    """Like pinned_version, for a file, with resource()'s `destination` and `placement`."""
     for stack in stacks.every():
         if stack.source(name):
             resource(name=name, when=stack.when, **_fetch_options(stack.source(name)), **options)
@@ -67,6 +67,15 @@ def stack_depends_on(
         depends_on(f"{spec} {stack.when}", when=f"{stack.when} {when}", **options)
 
 
+def wheel_variant(description: str) -> None:
+    """Sticky, or the solver would get round a conflict by quietly building something else."""
+    variant("wheel", default=True, sticky=True, description=description)
+    for stack in stacks.every():
+        for arch in [arch for arch in stack.platforms if not stack.wheel_version(arch)]:
+            why = f"{stack.name}'s TensorFlow has no published wheel for {arch}"
+            requires("~wheel", when=f"{stack.when} target={arch}:", msg=why)
+
+
 def refuse_fcc_for_new_tensorflow() -> None:
     for stack in stacks.every():
         if stack.tensorflow >= (2, 18):
@@ -94,4 +103,7 @@ def _versions(sources: Dict[str, Json]) -> None:
 
 def _fetch_options(source: Json) -> Json:
     keys = ("url", "sha256", "expand", "git", "commit", "submodules")
-    return {key: source[key] for key in keys if source.get(key) is not None}
+    options = {key: source[key] for key in keys if source.get(key) is not None}
+    if "git" in source and not source["commit"]:
+        options["branch"] = source["ref"]  # Spack looks for a tag of that name too
+    return options

@@ -1,4 +1,4 @@
-"""Two ways to fetch that Spack lacks: by a package index, and not at all."""
+"""A way to fetch that Spack lacks: by the pages of a package index."""
 
 import os
 from typing import Any, List
@@ -11,12 +11,12 @@ from spack.error import FetchError
 from spack.fetch_strategy import URLFetchStrategy
 
 
-class _Project:
+class _Project(PythonPackage):
     pypi = "project/file"
 
 
 # Declared URLs never vary; PIP_INDEX_URL takes this part's place when a file is fetched.
-INDEX = PythonPackage.__dict__["list_url"].callback(_Project).replace("project/", "")
+INDEX = _Project.list_url.replace("project/", "")
 
 
 def index_url(project: str, file: str) -> str:
@@ -43,16 +43,12 @@ class FromIndex(URLFetchStrategy):
         return found
 
 
-class Refused(URLFetchStrategy):
-    def __init__(self, reason: str, **options: Any) -> None:
-        super().__init__(**options)
-        self.reason = reason
-
-    def fetch(self) -> None:
-        raise FetchError(self.reason)
-
-
-def replace_fetcher(stage: Any, fetcher: Any) -> None:
-    fetcher.stage = stage
-    stage.fetcher = stage.default_fetcher = fetcher
-    stage.search_fn = None
+def by_index(stages: Any) -> Any:
+    """Have those of a package's stages that name INDEX fetch from it."""
+    for stage in stages:
+        old: Any = getattr(stage, "default_fetcher", None)  # a developer's own tree has none
+        if getattr(old, "url", "").startswith(INDEX) and not isinstance(old, FromIndex):
+            fetcher = FromIndex(url=old.url, sha256=old.digest, expand=old.expand_archive)
+            fetcher.stage, stage.search_fn = stage, None
+            stage.fetcher = stage.default_fetcher = fetcher
+    return stages

@@ -24,7 +24,7 @@ class SdistPackage(StackPythonPackage):
 
     def compile_and_install(self, source: Path, variables: Dict[str, str]) -> None:
         """What an earlier call installed is there for a later one to import."""
-        own = os.path.join(self.prefix, self.spec["python-venv"].package.platlib)
+        own = os.path.join(self.prefix, self.venv.platlib)
         path = os.pathsep.join([own, os.environ["PYTHONPATH"]])
         before = dict(os.environ)
         os.environ.update(variables, PYTHONPATH=path)

@@ -10,15 +10,14 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from fxstack._files import fingerprint, sha256_of
 from spack_repo.fxstack import CLONE
-from spack_repo.fxstack.build_systems import fetching
+from spack_repo.fxstack.build_systems import fetching, reporting
 from spack_repo.fxstack.logic import readiness, stacks, toolchain
 
-import spack
-import spack.stage
-import spack.store
-from spack.package import InstallError, PackageBase, determine_number_of_jobs, variant
+from spack import spack_version
+from spack.package import InstallError, PackageBase, determine_number_of_jobs, tty, variant
 
-_OUR_CODE = ("spack_repo.fxstack.logic.", "fxstack._node.")
+_OUR_CODE = ("spack_repo.fxstack.logic.", "fxstack._node.", "fxstack._bazel.")
+_EMPTY_VIEW = ".empty-view"
 
 
 class StackPackage(PackageBase):
@@ -32,9 +31,15 @@ class StackPackage(PackageBase):
         description="The folder in stacks/ that gives the versions",
     )
 
-    pinned: Sequence[str] = ()  # names in the stack's sources/
+    pinned: Sequence[
+        str
+    ] = ()  # names in the stack's sources/; a git one is the recipe's own source
     fcc_options: Sequence[str] = ()  # after -Nclang -Knolargepage
     gib_per_job: float = 1
+
+    def __init_subclass__(cls) -> None:
+        for name in {"patch", "install", *getattr(cls, "phases", ())} & set(vars(cls)):
+            setattr(cls, name, reporting.on_failure(getattr(cls, name)))
 
     @property
     def stack(self) -> stacks.Stack:
@@ -67,10 +72,14 @@ class StackPackage(PackageBase):
         files = {inspect.getfile(m) for m in modules if m.__name__.startswith(_OUR_CODE)}
         files |= {str(file) for file in Path(self.package_dir).glob("*") if file.is_file()}
         files |= {str(file) for file in CLONE.glob("generation")}  # playbooks/rebuild.yml's
+        resources = [
+            r for when, some in self.resources.items() if self.spec.satisfies(when) for r in some
+        ]
         return [
             sorted(sha256_of(Path(file)) for file in files if not file.endswith("/package.py")),
-            sorted(str(each.fetcher.source_id()) for each in self._get_needed_resources()),
-            [self.stack.source(name) for name in self.pinned],
+            sorted(str(each.fetcher.source_id()) for each in resources),
+            # The commit is in the spec, and recording it must not change the hash.
+            [{**self.stack.source(name), "commit": None} for name in self.pinned],
         ]
 
     def content_hash(self, content: Optional[bytes] = None) -> str:
@@ -79,43 +88,50 @@ class StackPackage(PackageBase):
             return own
         return own + fingerprint(self.inputs())
 
+    def commits(self) -> Dict[str, str]:
+        """By the source's name: what is on record, or what Spack found when it concretized."""
+        names = [name for name in self.pinned if "git" in self.stack.source(name)]
+        commit = self.spec.variants.get("commit")
+        return dict.fromkeys(names, commit.value) if commit else {}
+
     def unrecorded(self) -> List[str]:
+        """The sources that a host with no network could not check or could not find."""
         return [name for name in self.pinned if None in self.stack.source(name).values()]
 
-    def _make_stages(self) -> Any:
-        stages, patch_stages = super()._make_stages()
-        lacking = self.unrecorded() if "stack" in self.spec.variants else []
-        for stage in stages:
-            old = stage.fetcher
-            if lacking:
-                reason = readiness.unrecorded(self.stack.name, lacking)
-                fetching.replace_fetcher(stage, fetching.Refused(reason, url=old.url))
-                stage.default_fetcher_only = True
-            elif getattr(old, "url", "").startswith(fetching.INDEX):
-                options = {"url": old.url, "sha256": old.digest, "expand": old.expand_archive}
-                fetching.replace_fetcher(stage, fetching.FromIndex(**options))
-        return stages, patch_stages
+    def unfetchable(self) -> List[str]:
+        """Those of them that even a connected host cannot build from."""
+        return [name for name in self.unrecorded() if name not in self.commits()]
 
-    # Spack has no hook before the first dependency builds. It sets this attribute then, on the
-    # package that was asked for, and at no other time.
     @property
-    def stop_before_phase(self) -> Optional[str]:
-        phase: Optional[str] = self.__dict__.get("_stop_before_phase")
-        return phase
+    def stage(self) -> Any:
+        return fetching.by_index(super().stage)
 
-    @stop_before_phase.setter
-    def stop_before_phase(self, phase: Optional[str]) -> None:
-        self.__dict__["_stop_before_phase"] = phase
+    @stage.setter
+    def stage(self, stages: Any) -> None:
+        PackageBase.stage.fset(self, stages)
+
+    def do_stage(self, mirror_only: bool = False) -> None:
+        if self.unfetchable():
+            raise InstallError(readiness.unrecorded(self.stack.name, self.unfetchable()))
+        super().do_stage(mirror_only)
+
+    def do_patch(self) -> None:
+        """Spack calls this first when it builds a package, and never for a binary."""
+        self.require_readiness()
+        for name, commit in self.commits().items():
+            if self.stack.record_commit(name, commit):
+                tty.msg(f"Recorded the commit {commit} in {self.stack.source_file(name)}")
+        super().do_patch()
+
+    def require_readiness(self) -> None:
         problems = self.reasons_not_to_start()
         if problems:
-            raise InstallError("Nothing was built.\n" + "\n".join(problems))
+            raise InstallError("\n".join(problems))
 
     def reasons_not_to_start(self) -> List[str]:
         mounts = Path("/proc/self/mounts").read_text(errors="replace")
-        problems = readiness.host_problems(
-            spack.spack_version, spack.stage.get_stage_root(), mounts
-        )
-        problems.append(readiness.lock_problem(Path(spack.store.STORE.root), mounts))
+        problems = readiness.host_problems(spack_version, os.path.dirname(self.stage.path), mounts)
+        problems.append(readiness.lock_problem(Path(self.prefix).parent, mounts))
         if self.family != platform.machine() and not os.environ.get("FXSTACK_CROSS_BUILD"):
             scheduler = "pjsub" if shutil.which("pjsub") else "sbatch"
             target, host = str(self.spec.target), platform.machine()
@@ -124,11 +140,26 @@ class StackPackage(PackageBase):
         for spec in self.spec.traverse():
             if spec.external or spec.installed or not isinstance(spec.package, StackPackage):
                 continue
-            lacking.update(dict.fromkeys(spec.package.unrecorded()))
-            if spec.package_hash() != spec.package.content_hash():
+            lacking.update(dict.fromkeys(spec.package.unfetchable()))
+            if spec.package.has_changed():
                 problems.append(
                     f"{spec.name}'s recipe or stack has changed. Run `spack concretize --force`."
                 )
         if lacking:
             problems.append(readiness.unrecorded(self.stack.name, list(lacking)))
         return list(filter(None, problems))
+
+    def has_changed(self) -> bool:
+        """Since it was concretized."""
+        recorded = {name: self.stack.source(name).get("commit") for name in self.pinned}
+        moved = any(commit and commit != self.commits().get(n) for n, commit in recorded.items())
+        return moved or self.spec.package_hash() != self.content_hash()
+
+    def keep_out_of_views(self) -> None:
+        """Call when installing. A view then gets only the package's metadata."""
+        Path(self.prefix, _EMPTY_VIEW).mkdir()
+        Path(self.prefix, _EMPTY_VIEW, ".spack").symlink_to("../.spack")
+
+    def view_source(self) -> str:
+        empty = os.path.join(self.prefix, _EMPTY_VIEW)
+        return empty if os.path.isdir(empty) else str(self.prefix)

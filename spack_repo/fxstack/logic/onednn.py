@@ -1,6 +1,5 @@
-"""How oneDNN is configured: upstream's, and Fujitsu's fork with its x86-to-SVE translator."""
+"""How Fujitsu's fork of oneDNN is configured, with its x86-to-SVE translator."""
 
-import re
 from pathlib import Path
 from typing import Dict, List
 
@@ -17,12 +16,7 @@ XED_KIT = f"{XED_BUILD}/kits/xed"
 _ARCHITECTURES = {"aarch64": "AARCH64", "x86_64": "X64"}
 
 
-def is_fork(version: str) -> bool:
-    """Fujitsu's releases end in a level, as 2.1.0L01 does."""
-    return bool(re.search(r"L\d+$", version))
-
-
-def cmake_options(version: str, prefix: str, family: str, host: str, fcc: bool) -> List[str]:
+def cmake_options(prefix: str, family: str, host: str, fcc: bool) -> List[str]:
     options: Dict[str, str] = {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_INSTALL_PREFIX": prefix,
@@ -34,20 +28,17 @@ def cmake_options(version: str, prefix: str, family: str, host: str, fcc: bool) 
         "DNNL_GPU_RUNTIME": "NONE",
         "DNNL_BUILD_EXAMPLES": "OFF",
         "DNNL_BUILD_TESTS": "OFF",
+        "DNNL_CPU_RUNTIME": "OMP",
+        # Left unset, this takes any BLAS that the build host happens to have.
+        "WITH_BLAS": "ssl2" if fcc else "none",
     }
-    if is_fork(version):
-        # Left unset, WITH_BLAS takes any BLAS that the build host happens to have.
-        options.update(DNNL_CPU_RUNTIME="OMP", WITH_BLAS="ssl2" if fcc else "none")
-    else:
-        # As in TensorFlow's own build for aarch64: oneDNN works on TensorFlow's threads.
-        options.update(DNNL_CPU_RUNTIME="THREADPOOL", ONEDNN_BUILD_GRAPH="OFF")
     if family != host:
         options.update(CMAKE_SYSTEM_NAME="Linux", CMAKE_SYSTEM_PROCESSOR=family)
     return [f"-D{name}={value}" for name, value in options.items()]
 
 
 def xed_command(source: Path, cc: str, cxx: str, jobs: int) -> List[str]:
-    """For Python to run in XED_BUILD. XED would otherwise take the first gcc on PATH."""
+    """For Python to run in XED_BUILD. The vendor builds XED with GCC, not with fcc."""
     builder = source / XED_BUILDER
     if not builder.is_file():
         raise FxstackError(

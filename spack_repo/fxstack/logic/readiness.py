@@ -23,8 +23,8 @@ def wrong_architecture(target: str, host: str, command: Sequence[str], scheduler
 
 def unrecorded(stack: str, sources: Sequence[str]) -> str:
     return (
-        f"No checksum or commit is on record for {', '.join(sources)}. On a connected machine, "
-        f"run `fxstack pin {stack}`; then `spack concretize --force` here."
+        f"No checksum or commit is on record for {', '.join(sources)}, and Spack found none. On a "
+        f"connected machine, run `fxstack pin {stack}`; then `spack concretize --force` here."
     )
 
 

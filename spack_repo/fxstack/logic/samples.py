@@ -46,8 +46,7 @@ SAMPLES = {
 }
 
 
-def install(name: str, source: Path, prefix: Path, python: str, launcher: str) -> None:
-    """`launcher` is the text of a module with main(tree, path, program)."""
+def require_whole(name: str, source: Path) -> None:
     sample = SAMPLES[name]
     wanted = ["LICENSE", *sample.parts, *sample.commands.values()]
     lacking = [path for path in wanted if not (source / path).exists()]
@@ -55,10 +54,20 @@ def install(name: str, source: Path, prefix: Path, python: str, launcher: str) -
         raise FxstackError(
             f"The source of {name} has no {', '.join(lacking)}. Correct sources/{name}.json."
         )
-    tree = prefix / SHARE / name
-    for part in sample.parts:
+
+
+def copy(name: str, source: Path, tree: Path) -> None:
+    """Only the parts that the sample uses."""
+    require_whole(name, source)
+    for part in SAMPLES[name].parts:
         shutil.copytree(str(source / part), str(tree / part), symlinks=True)
     shutil.copy(str(source / "LICENSE"), str(tree))
+
+
+def install(name: str, source: Path, prefix: Path, python: str, launcher: str) -> None:
+    """`launcher` is the text of a module with main(tree, path, program)."""
+    sample = SAMPLES[name]
+    copy(name, source, prefix / SHARE / name)
     (prefix / "bin").mkdir(exist_ok=True)
     for command, program in sample.commands.items():
         call = f"main({SHARE + '/' + name!r}, {list(sample.path)!r}, {program!r})"

@@ -1,10 +1,11 @@
 """The stacks as the recipes see them: each folder in stacks/ that has a spack.yaml."""
 
 import functools
+import os
 from pathlib import Path
 from typing import List, Optional, Tuple
 
-from fxstack._files import Json, read_record
+from fxstack._files import Json, read_record, write_record
 from spack_repo.fxstack import CLONE
 
 ARCHITECTURES = ("x86_64", "aarch64")
@@ -34,14 +35,35 @@ class Stack:
 
     def source(self, name: str) -> Json:
         """sources/NAME.json, or {}. A null in it is what `fxstack pin` has yet to record."""
-        return read_record(self.folder / "sources" / f"{name}.json")
+        return read_record(self.source_file(name))
+
+    def source_file(self, name: str) -> Path:
+        return self.folder / "sources" / f"{name}.json"
+
+    def record_commit(self, name: str, commit: str) -> bool:
+        """Unless there is one already, or this clone is another user's."""
+        source, file = self.source(name), self.source_file(name)
+        if source["commit"] or not os.access(str(file.parent), os.W_OK):
+            return False
+        return write_record(file, {**source, "commit": commit})
+
+    @property
+    def is_vendors(self) -> bool:
+        """Whether Spack compiles even NumPy, as Fujitsu's manual does."""
+        return bool(self.sdist("numpy"))
 
     @property
     def tensorflow(self) -> Tuple[int, ...]:
         """The major and minor version."""
-        entries = [entry for arch in self.platforms for entry in self.locked(arch)]
-        wheel = next((entry for entry in entries if entry["name"] in TENSORFLOW_WHEELS), None)
-        return tuple(map(int, (wheel or self.source("tensorflow"))["version"].split(".")[:2]))
+        wheels = filter(None, map(self.wheel_version, self.platforms))
+        version = next(wheels, None) or self.source("tensorflow")["version"]
+        return tuple(map(int, version.split(".")[:2]))
+
+    def wheel_version(self, arch: str) -> str:
+        """Of TensorFlow's published wheel; "" if the lock has none."""
+        return next(
+            (e["version"] for e in self.locked(arch) if e["name"] in TENSORFLOW_WHEELS), ""
+        )
 
 
 @functools.lru_cache(maxsize=None)

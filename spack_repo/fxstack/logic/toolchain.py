@@ -42,18 +42,17 @@ def available_memory(root: Path = Path("/")) -> int:
     return min(limits)
 
 
-def local_folder(candidates: Iterable[str], mounts: str = "") -> str:
-    """The first candidate that is on a local disk and may hold programs."""
-    mounts, refused = mounts or _read(Path("/proc/self/mounts")), []
-    for folder in candidates:
-        mount = mount_of(str(Path(folder).resolve()), mounts)
-        if mount["fs"] not in NETWORK_FILE_SYSTEMS and not mount["noexec"]:
-            return folder
-        refused.append(f"{folder} is {'noexec' if mount['noexec'] else 'on ' + mount['fs']}")
-    raise FxstackError(
-        f"The build needs a local folder, but {', '.join(refused)}. Set Spack's "
-        "config:build_stage, or fxstack_build_dir, to one."
-    )
+def build_folder(candidates: Iterable[str], mounts: str = "") -> str:
+    """The first on a local disk, else on a network file system. Memory is needed for compiling."""
+    mounts = mounts or _read(Path("/proc/self/mounts"))
+    found = {folder: mount_of(str(Path(folder).resolve()), mounts) for folder in candidates}
+    kinds = {folder: mount["fs"] for folder, mount in found.items() if not mount["noexec"]}
+    if not kinds:
+        raise FxstackError(
+            f"The build runs programs in its folder, but {', '.join(found)} are all mounted "
+            "noexec. Set Spack's config:build_stage, or fxstack_build_dir, to another."
+        )
+    return min(kinds, key=lambda f: (kinds[f] == "tmpfs", kinds[f] in NETWORK_FILE_SYSTEMS))
 
 
 def _read(file: Path) -> str:

@@ -1,1 +1,4 @@
-"""Finds what bazel would download for a workspace, without bazel."""
+"""Running bazel, and recording what it fetches.
+
+The recipes import `launch`, `record`, `serving` and `workspaces`, so those keep to Python 3.6.
+"""

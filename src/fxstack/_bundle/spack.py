@@ -57,12 +57,11 @@ def _concretize(request: Request) -> tuple[Json, dict[str, str]]:
     described = spack_solve.solve(request, {})
     if not described["unrecorded"]:
         return described, {}
-    recording.record(request.stack, request.downloader, request.cache, request.say)
+    recording.record(request.stack, request.arch, request.downloader, request.cache, request.say)
     recorded = recording.recorded(request.stack, request.cache)
     described = spack_solve.solve(request, recorded)
     if described["unrecorded"]:
-        names = ", ".join(described["unrecorded"])
-        raise FxstackError(f"These are not on record: {names}. Run `fxstack pin {request.stack.name}`.")
+        raise FxstackError(recording.lacking(request.stack, described["unrecorded"]))
     return described, recorded
 
 

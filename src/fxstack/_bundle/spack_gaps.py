@@ -6,6 +6,7 @@ import copy
 import re
 from typing import Iterable, Iterator
 
+from fxstack._bazel import record as lists
 from fxstack._bundle import wheels
 from fxstack._bundle.spack_contents import BUILDS, CACHE, LISTING, MIRROR, SOLVER, TOOLS, record
 from fxstack._errors import FxstackError
@@ -86,11 +87,12 @@ def _pinned(bundle: Bundle, file: str, listed: set[str]) -> Iterator[str]:
         yield f"{file} is missing. {_AGAIN}"
         return
     source = record(bundle, file)
-    if None in source.values():
+    entries = lists.downloads(source, bundle.arch) if "workspace" in source else [source]
+    if entries is None or None in source.values():
         yield f"{file} has no checksum, commit or list on record. {_AGAIN}"
         return
-    for entry in source.get("downloads", [source]):
-        if entry.get("arch", bundle.arch) == bundle.arch and sources.identity(entry) not in listed:
+    for entry in entries:
+        if sources.identity(entry) not in listed:
             what = entry.get("wheel") or entry.get("name") or f"version {entry['version']}"
             yield f"{MIRROR} lacks {what}, which {file} names. {_AGAIN}"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from fxstack import __version__, _os_packages
 from fxstack._artifacts import Artifact
 from fxstack._bundle.request import Request
 from fxstack._errors import BadInputError, FxstackError, suggest
-from fxstack._files import Json, delete, fingerprint, locked, read_record, write_record
+from fxstack._files import Json, delete, fingerprint, locked, read_record, write_atomically, write_record
 from fxstack._node import spack_files, spack_session, spack_site, toolchain
 from fxstack._node.prefix import Prefix
 from fxstack._spack import inputs
@@ -21,7 +22,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # An EL8 node's externals. Any near version leads to the same sources, and the node solves again for its own.
 _MAKE = {"path": "/usr/bin/make", "version": "4.2.1"}
 _OPEN_MPI = {"kind": "openmpi", "root": toolchain.EL_OPEN_MPI, "version": "4.1.1"}
-_FCC = {"folder": "/opt/fujitsu", "version": "4.10.0"}
+_FCC_VERSION, _CLANG_VERSION = "4.10.0", "17.0.6"
 
 
 def check(request: Request) -> None:
@@ -29,7 +30,7 @@ def check(request: Request) -> None:
     if site not in spack_site.SITES:
         raise BadInputError(f"There is no Spack site {site!r}. {suggest(site, spack_site.SITES)}")
     if not re.fullmatch(r"[\w +~=,.@:%-]*", request.spack_variants, re.ASCII):
-        raise BadInputError("--spack-variants takes variants, such as +wheel ~mpi.")
+        raise BadInputError("--spack-variants takes variants, such as ~wheel ~mpi.")
     if len({inputs.archive(name, request.spack_archives)[0].file for name in inputs.TOOLS}) == 1:
         raise BadInputError("The two files of fxstack_spack_archives have one name. Rename one.")
     if inputs.lacks_environment(stack):
@@ -44,22 +45,39 @@ def check(request: Request) -> None:
         )
 
 
-def site(request: Request) -> Json:
-    stack, fujitsu = request.stack, None if request.spack_site == "gcc" else _FCC
+def site(request: Request, node: Path) -> Json:
+    """`node` is where _pose_as_node() puts its compilers."""
+    stack, cc = request.stack, str(node / "bin/fcc")
+    fujitsu = None if request.spack_site == "gcc" else {"folder": str(node), "version": _FCC_VERSION}
     gcc = next((n for n in _os_packages.TOOLSETS if n >= stack.gcc_minimum), stack.gcc_minimum)
-    programs = {"cc": "gcc", "cxx": "g++", "fortran": "gfortran"}
-    compiler = {key: f"/opt/rh/gcc-toolset-{gcc}/root/usr/bin/{name}" for key, name in programs.items()}
+    compiler = dict.fromkeys(("cc", "cxx", "fortran"), cc)
     python = {"version": stack.python_source.version, "path": f"/usr/bin/python{stack.python}"}
     return spack_site.configuration(
         target="a64fx" if fujitsu else request.arch,
         compilers=[{**compiler, "version": f"{gcc}.2.1"}],
         pythons=[python] if request.spack_python == "os" else [],
-        mpi={**_OPEN_MPI, "kind": "fujitsu", "root": _FCC["folder"]} if fujitsu else _OPEN_MPI,
+        mpi={**_OPEN_MPI, "kind": "fujitsu", "root": str(node)} if fujitsu else _OPEN_MPI,
         gmake=_MAKE,
         fujitsu=fujitsu,
         module="",
         variants=request.spack_variants,
+        llvm={**compiler, "version": _CLANG_VERSION}
+        if inputs.needs_clang(stack, request.spack_variants)
+        else None,
     )
+
+
+def _pose_as_node(node: Path, glibc: str) -> None:
+    """The solver runs each compiler to find its loader, and then the loader to learn the C library."""
+    loader = node / "lib64/ld.so"
+    answers = {
+        node / "bin/fcc": f"ld -dynamic-linker {shlex.quote(str(loader))}",
+        loader: f"ld.so (GNU libc) stable release version {glibc}. Free Software Foundation",
+    }
+    for program, answer in answers.items():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(program, f"#!/bin/sh\necho {shlex.quote(answer)}\n".encode(), 0o755)
+    write_atomically(node / "os-release", b'ID="rhel"\nVERSION_ID="8.10"\n')
 
 
 def solve(request: Request, recorded: dict[str, str]) -> Json:
@@ -67,7 +85,7 @@ def solve(request: Request, recorded: dict[str, str]) -> Json:
     files = {**inputs.recipes(request.stack), **recorded}
     tools = [inputs.archive(name, request.spack_archives)[0].sha256 for name in inputs.TOOLS]
     root = request.cache.root / spack_files.ON_CONTROLLER / fingerprint(tools)  # Spack's index goes by dates
-    key = fingerprint([files, site(request), request.arch, request.stack.glibc, __version__])
+    key = fingerprint([files, site(request, Path("/")), request.arch, request.stack.glibc, __version__])
     answer = root / "solved" / f"{key}.json"
     answer.parent.mkdir(parents=True, exist_ok=True)
     with locked(root / "lock"):
@@ -84,10 +102,12 @@ def _run(request: Request, root: Path, files: dict[str, str]) -> Json:
     solver = [_wheel(request, wheel) for wheel in wheels]
     layout = spack_files.Layout(prefix, "bundle")
     pose = layout.build / "spack_repo/fxstack/pose.py"
+    node = root / f"node-{request.stack.glibc}"
+    _pose_as_node(node, request.stack.glibc)
     description = {
         "stack": request.stack.name,
-        "site": site(request),
-        "launcher": [python, str(pose), request.arch, request.stack.glibc],
+        "site": site(request, node),
+        "launcher": [python, str(pose), request.arch, str(node)],
         "solver": list(map(spack_files.tool_folder, solver)),
         **{name: spack_files.tool_folder(archive) for name, archive in archives.items()},
     }

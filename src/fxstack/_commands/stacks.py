@@ -22,8 +22,11 @@ def add_to(commands: Commands) -> None:
 
     lock = commands.add_parser("lock", help="rewrite a stack's locks")
     lock.set_defaults(handler=_lock)
-    summary = "record the checksums and commits that a stack's sources still lack"
+    summary = "record the checksums, commits and downloads that a stack's sources still lack"
     pin = commands.add_parser("pin", help=summary, description=f"{summary}; needs a network")
+    pin.add_argument(
+        "--arch", choices=("x86_64", "aarch64"), help="record bazel's downloads for this one; default: each"
+    )
     pin.set_defaults(handler=_pin)
     for writing in (lock, pin):
         writing.add_argument(
@@ -59,7 +62,7 @@ def _lock(options: argparse.Namespace) -> int:
 def _pin(options: argparse.Namespace) -> int:
     from fxstack import _pins, _stack
 
-    return _pins.main(_stack.find(options.stack))
+    return _pins.main(_stack.find(options.stack), options.arch)
 
 
 def _import_env(options: argparse.Namespace) -> int:

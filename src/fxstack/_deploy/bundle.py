@@ -44,7 +44,7 @@ def findings(context: Context, needs: Needs) -> Iterator[Finding]:
             fix = f"Make a bundle of this stack with the part {part}; with --since, it holds only that."
             yield error("bundle", f"{bundle.path} lacks {names}.", fix)
     if settings["provider"] == "spack" and context.platform["pending"]:
-        for misfit in spack.misfits(bundle, settings):
+        for misfit in spack.misfits(bundle, settings, context.stack):
             found, _, fix = misfit.rpartition(". ")
             yield error("bundle", found + "." if found else fix, fix if found else "Make the bundle again.")
 

@@ -20,6 +20,7 @@ from fxstack._os_packages import (
     python_packages,
 )
 from fxstack._proxy import Proxy
+from fxstack._spack import inputs
 
 
 def survey(context: Context) -> Json:
@@ -112,6 +113,8 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
         chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
     if settings["provider"] == "spack":
         chosen["spack"] = NAMES[family]["spack"]
+        if context.is_builder and inputs.needs_clang(stack, settings["spack_variants"]):
+            chosen["clang"] = [] if facts["spack"]["clang"] else list(filter(exists, NAMES[family]["clang"]))
         if context.is_builder and not settings["compiler"]:
             chosen["fortran"] = fortran_beside(stack, chosen.get("compiler") or _toolset_in_use(context))
     return chosen if settings["python"] else {**chosen, **_for_python(context, exists)}

@@ -12,6 +12,8 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from fxstack._errors import BadInputError, suggest
 from fxstack._files import Json
+from fxstack._spack import inputs as spack
+from fxstack._stack import Stack
 
 PREFIX = "fxstack_"
 _NODE_PATHS = (
@@ -58,13 +60,18 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
     return settings
 
 
-def spack_choices(settings: Json) -> Json | None:
+def spack_choices(settings: Json, stack: Stack) -> Json | None:
     """The spack role's settings under their short names; None for another provider."""
     if settings["provider"] != "spack":
         return None
     choices = {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}
     hashes = {name: archive["sha256"] for name, archive in choices["archives"].items()}
-    return {**choices, "archives": hashes}  # a URL may hold a login
+    return {
+        **choices,
+        "archives": hashes,  # a URL may hold a login
+        "compiles_tensorflow": spack.compiles_tensorflow(stack, choices["variants"]),
+        "needs_clang": spack.needs_clang(stack, choices["variants"]),
+    }
 
 
 def _is_typo(name: str, options: Json) -> bool:
@@ -101,7 +108,7 @@ def _check_values(settings: Json) -> None:
                 f"{PREFIX}spack_archives: under spack or packages, give a url and a sha256 of 64 digits."
             )
     if not re.fullmatch(r"[\w +~=,.@:%-]*", settings["spack_variants"], re.ASCII):
-        raise BadInputError(f"{PREFIX}spack_variants takes variants, such as +wheel ~mpi.")
+        raise BadInputError(f"{PREFIX}spack_variants takes variants, such as ~wheel ~mpi.")
     if not re.fullmatch(r"(/|~/)[^$\"\\]*|", settings["mirror_dir"]):  # nginx cannot quote these
         raise BadInputError(
             f'{PREFIX}mirror_dir takes a path that starts with / or ~/ and has no $, " or \\.'

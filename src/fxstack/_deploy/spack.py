@@ -38,8 +38,10 @@ def _build(context: Context) -> None:
         context.say("The bundle's binaries are for another compiler, MPI, Python or fxstack; compiling")
     plan = _concretize(context)
     if plan["unrecorded"] and not context.bundle:
-        recording.record(context.stack, context.downloader, context.cache, context.say)
+        recording.record(context.stack, context.facts["arch"], context.downloader, context.cache, context.say)
         plan = _concretize(context)
+    if plan["unrecorded"]:  # the node may have no route out
+        raise FxstackError(recording.lacking(context.stack, plan["unrecorded"]))
     if plan["problems"]:
         raise FxstackError("\n".join(plan["problems"]))
     local = plan["local_files"] if context.bundle else []

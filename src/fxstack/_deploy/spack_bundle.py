@@ -12,9 +12,10 @@ from fxstack._files import Json
 from fxstack._node.bundle import Bundle
 from fxstack._spack import builds, inputs, origin
 from fxstack._spack import sources as listed
+from fxstack._stack import Stack
 
 
-def misfits(bundle: Bundle, settings: Json) -> list[str]:
+def misfits(bundle: Bundle, settings: Json, stack: Stack) -> list[str]:
     """Why the bundle cannot serve these settings, as far as that is known without a node."""
     if settings["provider"] != "spack":
         return []
@@ -27,9 +28,15 @@ def misfits(bundle: Bundle, settings: Json) -> list[str]:
             f"{bundle.path} is for the Spack site {listing['site']}, but fxstack_spack_site is {site}. "
             f"Correct that, or make a bundle with --spack-site {site}."
         )
-    if _choosing_sources(variants) != _choosing_sources(listing["variants"]):
+    # By what it holds, as the default when it was made may have been another.
+    by_wheel = any(package.startswith("fx-tensorflow-wheel@") for package in listing["packages"])
+    held = {*_other_variants(listing["variants"]), "+wheel" if by_wheel else "~wheel"}
+    if held != {
+        *_other_variants(variants),
+        "~wheel" if inputs.compiles_tensorflow(stack, variants) else "+wheel",
+    }:
         found.append(
-            f"{bundle.path} is for the variants {listing['variants']!r}, but fxstack_spack_variants is "
+            f"{bundle.path} is for the variants {' '.join(sorted(held))!r}, but fxstack_spack_variants is "
             f"{variants!r}. Correct that, or make a bundle with --spack-variants={variants!r}."
         )
     for name, chosen in settings["spack_archives"].items():
@@ -41,9 +48,9 @@ def misfits(bundle: Bundle, settings: Json) -> list[str]:
     return found
 
 
-def _choosing_sources(variants: str) -> set[str]:
-    """MPI is the site's own, and ~wheel is the default."""
-    return set(re.findall(r"[+~]\w+|[^\s+~]+", variants)) - {"+mpi", "~mpi", "~wheel"}
+def _other_variants(variants: str) -> set[str]:
+    """Those besides `wheel` that choose sources. MPI is the site's own."""
+    return set(re.findall(r"[+~]\w+|[^\s+~]+", variants)) - {"+mpi", "~mpi", "+wheel", "~wheel"}
 
 
 def archive(bundle: Bundle, name: str) -> Artifact:

@@ -35,4 +35,5 @@ def site(probe: Json, stack: _stack.Stack, compiler: Json, mpi: Json | None) -> 
         fujitsu=facts["fujitsu"],
         module=choices["compiler_module"],
         variants=variants,
+        llvm=facts["clang"],
     )

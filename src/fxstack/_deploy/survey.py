@@ -25,7 +25,7 @@ def probe(context: Context, reuse: bool = False) -> Json:
     if _hosts.parse(name) != [name]:
         raise BadInputError(f"{name!r} is not one host name. Set fxstack_node_name.")
     wanted = {key: settings[key] for key in ("build_dir", "job_user", "python", "compiler", "mpi_root")}
-    wanted["spack"] = spack_choices(settings)
+    wanted["spack"] = spack_choices(settings, stack)
     probed = (_probe_by_job if context.runs_jobs else _probe_directly)(context, wanted)
     if settings["mirror"] == "none":  # a host that only serves the bundle may be of any kind
         bundle.require_fit(context, probed["facts"])

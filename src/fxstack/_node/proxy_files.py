@@ -6,7 +6,7 @@ import re
 import shlex
 import struct
 from pathlib import Path
-from typing import Dict
+from typing import Dict, List, Optional
 
 from fxstack._files import Json, children, delete, holds, write_atomically
 from fxstack._node.prefix import Prefix
@@ -79,17 +79,24 @@ def java_truststore(pem: str) -> bytes:
     return body + hashlib.sha1(key + body).digest()  # noqa: S324
 
 
+def bazel_options(truststore: Optional[Path]) -> List[str]:
+    """The startup options with which bazel gets through a proxy."""
+    java = ["-Djdk.http.auth.tunneling.disabledSchemes="]  # else Java never sends a password for HTTPS
+    if truststore:
+        java.append(f"-Djavax.net.ssl.trustStore={truststore}")
+        java.append(f"-Djavax.net.ssl.trustStorePassword={_TRUSTSTORE_PASSWORD}")
+    return [f"--host_jvm_args={option}" for option in java]
+
+
 def _render(proxy: Proxy, folder: Path) -> Dict[str, bytes]:
     if not proxy.url and not proxy.ca_pem:
         return {}
     files = {}
-    java = ["-Djdk.http.auth.tunneling.disabledSchemes="]  # else Java never sends a password for HTTPS
     if proxy.ca_pem:
         bundle = ca_bundle(proxy)
         files.update({"ca.pem": bundle.encode(), "truststore.jks": java_truststore(bundle)})
-        java.append(f"-Djavax.net.ssl.trustStore={folder}/truststore.jks")
-        java.append(f"-Djavax.net.ssl.trustStorePassword={_TRUSTSTORE_PASSWORD}")
-    files["bazelrc"] = "".join(f"startup {shlex.quote('--host_jvm_args=' + o)}\n" for o in java).encode()
+    options = bazel_options(folder / "truststore.jks" if proxy.ca_pem else None)
+    files["bazelrc"] = "".join(f"startup {shlex.quote(option)}\n" for option in options).encode()
     variables = proxy.environment(str(folder / "ca.pem") if proxy.ca_pem else "")
     exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
     curl = _CURL.format(bundle=shlex.quote(f"{folder}/ca.pem")) if proxy.uses_tls and proxy.ca_pem else ""

@@ -7,7 +7,7 @@ from typing import Dict, List
 
 from fxstack._errors import FxstackError
 from fxstack._files import Json, read_record, sha256_of, write_atomically
-from fxstack._node import install, releases, spack_release, spack_session
+from fxstack._node import build_report, install, releases, spack_release, spack_session
 from fxstack._node.boot import PROGRESS
 from fxstack._node.prefix import Prefix
 from fxstack._node.process import Log, tail
@@ -51,11 +51,12 @@ def _explain(session: Session, title: str, error: FxstackError) -> str:
         log.read_text(encoding="utf-8", errors="replace")
         for log in session.stage.glob("**/spack-build-out.txt")
     ]
-    cause = re.findall(r"(?m)^==> Error: .*", session.log.path.read_text(encoding="utf-8", errors="replace"))
+    said = session.log.path.read_text(encoding="utf-8", errors="replace")
+    cause = [*re.findall(r"(?m)^==> Error: .*", said)[:1], build_report.find(said)]
     text = str(error)
     if any(outputs):
         text = f"{title} failed. The end of its log, all of which is in {session.log.path}:\n"
-        text += "\n".join([tail(outputs[0]), *cause[:1]])
+        text += "\n".join([tail(outputs[0]), *filter(None, cause)])
     return f"{text}\nCorrect the cause and run again: the build goes on from this package."
 
 

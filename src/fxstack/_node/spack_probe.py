@@ -34,7 +34,8 @@ def facts(choices: Json, others: Json) -> Json:
         "compilers": spack_site.with_fortran(others["compilers"]),
         "make": spack_site.make(),
         "lacking_tools": [tool for tool in TOOLS if not shutil.which(tool, path=search_path())],
-        "compiles_tensorflow": "+wheel" not in choices["variants"],
+        "clang": spack_site.clang() if choices["needs_clang"] else None,
+        "compiles_tensorflow": choices["compiles_tensorflow"],
     }
 
 

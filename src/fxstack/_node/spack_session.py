@@ -37,6 +37,7 @@ class Session:
             *("--color=never", "--config-scope", self.scratch / "config", *arguments),
             PYTHONPATH=":".join(str(self.layout.tools / name) for name in self.description["solver"]),
             PYTHONNOUSERSITE="1",
+            GIT_ALLOW_PROTOCOL="file",  # the controller resolves branches; a node may have no route out
             SPACK_DISABLE_LOCAL_CONFIG="true",
             SPACK_USER_CACHE_PATH=str(self.layout.state),
             SPACK_GNUPGHOME=str(self.keys),

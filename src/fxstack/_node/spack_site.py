@@ -1,5 +1,6 @@
 """A machine as Spack's configuration: its compilers, MPI, SSL2 and Pythons as externals."""
 
+import glob
 import os
 import re
 import shutil
@@ -10,21 +11,30 @@ from fxstack._files import Json
 from fxstack._node import toolchain
 from fxstack._node.process import output_of, search_path
 
-SPACK_RELEASE = "1.1"
+OLDEST_CLANG = 16  # that compiles TensorFlow
 SITES = ("gcc", "fx700", "fx1000", "fugaku")
 _USUAL_FOLDERS = {
     "fx700": "/opt/FJSVstclanga/cp-1.0.21.01",
     "fx1000": "/opt/FJSVxtclanga/tcsds-1.2.34",
     "fugaku": "/opt/FJSVxtclanga/tcsds-1.2.34",
 }
+_PYTHONS = ("python", "fx-python")
 _LANGUAGES = {"c": "fcc", "cxx": "FCC", "fortran": "frt"}
 _HAS_HEADERS = "import os, sysconfig; print(os.path.exists(sysconfig.get_path('include') + '/Python.h'))"
 
 
 def version_problem(version: str) -> str:
-    if version.startswith(SPACK_RELEASE + ".") and "dev" not in version:
+    """The recipes keep to the package API, which holds throughout Spack 1."""
+    found = re.match(r"1\.(\d+)\.", version)
+    if found and int(found.group(1)) >= (2 if "dev" in version else 1):
         return ""
-    return f"This is Spack {version}, and the recipes are for {SPACK_RELEASE}. Use a release of that."
+    return f"This is Spack {version}, and the recipes need 1.1 or a later 1.x."
+
+
+def takes_wheel(variants: str, by_default: bool) -> bool:
+    """Whether these variants of the fxstack recipe ask for TensorFlow's published wheel."""
+    found = re.search(r"([+~-])wheel\b|\bwheel=+(\w+)", variants)
+    return by_default if not found else found.group(1) == "+" or (found.group(2) or "").lower() == "true"
 
 
 def fujitsu_compiler(site: str, folder: str) -> Optional[Json]:
@@ -66,6 +76,16 @@ def make() -> Optional[Json]:
     return {"path": program, "version": version} if version else None
 
 
+def clang() -> Optional[Json]:
+    """The default one, or else the newest that Debian names by its version, if it is new enough."""
+    numbered = sorted(glob.glob("/usr/bin/clang++-[0-9][0-9]"), reverse=True)
+    for cxx in filter(None, [shutil.which("clang++", path=search_path()), *numbered]):
+        version = toolchain.version_in(output_of(cxx, "-dumpversion"))
+        if version and int(version.split(".")[0]) >= OLDEST_CLANG:
+            return {"cc": "clang".join(cxx.rsplit("clang++", 1)), "cxx": cxx, "version": version}
+    return None
+
+
 def with_fortran(compilers: List[Json]) -> List[Json]:
     paths = [os.path.join(os.path.dirname(found["cc"]), "gfortran") for found in compilers]
     return [
@@ -82,11 +102,16 @@ def configuration(
     fujitsu: Optional[Json],
     module: str,
     variants: str,
+    llvm: Optional[Json] = None,
 ) -> Json:
     """The `packages` section."""
     externals: Dict[str, List[Json]] = {
         "gcc": [_gcc(found) for found in compilers],
-        "python": [_external(f"python@{found['version']}", _prefix_of(found["path"])) for found in pythons],
+        "llvm": [_llvm(llvm)] if llvm else [],
+        **{
+            name: [_external(f"{name}@{found['version']}", _prefix_of(found["path"])) for found in pythons]
+            for name in _PYTHONS
+        },
         "gmake": [_external(f"gmake@{gmake['version']}", _prefix_of(gmake["path"]))] if gmake else [],
     }
     packages: Json = {"all": {"require": [f"target={target}"]}}
@@ -103,8 +128,10 @@ def configuration(
     if mpi:
         packages["mpi"] = {"require": ["openmpi" if mpi["kind"] == "openmpi" else "fujitsu-mpi"]}
     for name, found in externals.items():
-        if found:  # a stack may need another Python; all else that is here is to be used
-            packages[name] = {"externals": found, "buildable": name == "python"}
+        if found:  # another Python or LLVM may be needed; all else that is here is to be used
+            packages[name] = {"externals": found, "buildable": name in (*_PYTHONS, "llvm")}
+    if not pythons:
+        packages["fx-venv"] = {"require": ["+own_python"]}
     return packages
 
 
@@ -113,6 +140,11 @@ def _gcc(found: Json) -> Json:
     spec = f"gcc@{found['version']} languages=c,c++" + (",fortran" if found["fortran"] else "")
     compilers = {language: path for language, path in programs.items() if path}
     return {**_external(spec, _prefix_of(found["cc"])), "extra_attributes": {"compilers": compilers}}
+
+
+def _llvm(found: Json) -> Json:
+    external = _external(f"llvm@{found['version']} +clang ~flang", _prefix_of(found["cc"]))
+    return {**external, "extra_attributes": {"compilers": {"c": found["cc"], "cxx": found["cxx"]}}}
 
 
 def _fujitsu(folder: str, version: str, module: str) -> Dict[str, List[Json]]:

@@ -8,6 +8,7 @@ from fxstack import _content, _stack
 from fxstack._artifacts import Artifact
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json, read_record
+from fxstack._node import spack_site
 
 TOOLS = ("spack", "packages")
 
@@ -40,6 +41,16 @@ def texts(folder: Path, under: str) -> dict[str, str]:
 
 def needs_fcc(stack: _stack.Stack) -> bool:
     return "target=a64fx" in (stack.folder / "spack.yaml").read_text(encoding="utf-8")
+
+
+def compiles_tensorflow(stack: _stack.Stack, variants: str) -> bool:
+    """As the recipes decide it: a stack that compiles its own NumPy has no wheel by default."""
+    is_vendors = bool(stack.spack and "numpy" in stack.spack.packages)
+    return not spack_site.takes_wheel(variants, by_default=not is_vendors)
+
+
+def needs_clang(stack: _stack.Stack, variants: str) -> bool:
+    return compiles_tensorflow(stack, variants) and not needs_fcc(stack)
 
 
 def lacks_environment(stack: _stack.Stack) -> str:

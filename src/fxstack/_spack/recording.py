@@ -19,7 +19,7 @@ def _copy(stack: Stack, cache: Store) -> Path:
     return cache.root / "pins" / fingerprint(inputs.texts(stack.folder / "sources", "")) / stack.name
 
 
-def record(stack: Stack, downloader: Downloader, cache: Store, say: Callable[[str], None]) -> None:
+def record(stack: Stack, arch: str, downloader: Downloader, cache: Store, say: Callable[[str], None]) -> None:
     copy = _copy(stack, cache)
     copy.parent.mkdir(parents=True, exist_ok=True)
     with locked(copy.parent / ".lock"):
@@ -29,10 +29,10 @@ def record(stack: Stack, downloader: Downloader, cache: Store, say: Callable[[st
             shutil.copytree(stack.folder, partial, ignore=shutil.ignore_patterns(".*"))
             partial.rename(copy)
         try:
-            _pins.record(copy, downloader, cache, say)
+            _pins.record(copy, downloader, cache, say, arch)
         except FxstackError as error:
             raise FxstackError(
-                f"{error}\nSome sources have no checksum or commit on record. If this controller is not "
+                f"{error}\nSome sources are not on record. If this controller is not "
                 f"connected, run `fxstack pin {stack.name}` on one that is, and copy the stack here."
             ) from None
 
@@ -40,3 +40,9 @@ def record(stack: Stack, downloader: Downloader, cache: Store, say: Callable[[st
 def recorded(stack: Stack, cache: Store) -> dict[str, str]:
     """By their paths in a clone."""
     return inputs.texts(_copy(stack, cache) / "sources", f"stacks/{stack.name}/sources")
+
+
+def lacking(stack: Stack, names: list[str]) -> str:
+    return (
+        f"These are not on record: {', '.join(names)}. Run `fxstack pin {stack.name}` on a connected machine."
+    )

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from spack_repo.builtin.build_systems.generic import Package
-from spack_repo.fxstack.build_systems.directives import pinned_version
+from spack_repo.fxstack.build_systems.directives import pinned_version, stack_depends_on
 from spack_repo.fxstack.build_systems.stack import StackPackage
 from spack_repo.fxstack.logic import batchedblas
 
@@ -25,7 +25,7 @@ class FxBatchedblas(StackPackage, Package):
 
     depends_on("c", type="build")
     depends_on("gmake", type="build")
-    depends_on("python", type="build")
+    stack_depends_on("fx-venv", type="build")
     depends_on("blas")
 
     phases = ("generate", "build", "install")
@@ -48,7 +48,7 @@ class FxBatchedblas(StackPackage, Package):
     def generate(self, spec: Any, prefix: Any) -> None:
         self.prepare_compiler()
         with working_dir(str(self._source)):
-            spec["python"].command(*batchedblas.GENERATOR)
+            spec["fx-venv"].command(*batchedblas.GENERATOR)
         batchedblas.correct_header(self._source)
 
     def build(self, spec: Any, prefix: Any) -> None:

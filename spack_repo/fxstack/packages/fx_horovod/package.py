@@ -9,6 +9,7 @@ from spack_repo.fxstack.build_systems.directives import (
     locked_version,
     refuse_fcc_for_new_tensorflow,
     stack_depends_on,
+    wheel_variant,
 )
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import edits, horovod, stacks
@@ -34,9 +35,7 @@ class FxHorovod(StackPythonPackage):
     locked_version("horovod")
 
     variant("mpi", default=True, sticky=True, description="Communicate by MPI as well as by Gloo")
-    variant(
-        "wheel", default=False, sticky=True, description="Build for TensorFlow's published wheel"
-    )
+    wheel_variant("Build for TensorFlow's published wheel")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -47,8 +46,7 @@ class FxHorovod(StackPythonPackage):
     stack_depends_on("fx-wheels", type=("build", "run"))
     stack_depends_on("fx-tensorflow-wheel", when="+wheel", type=("build", "run"))
     stack_depends_on("fx-tensorflow", when="~wheel", type=("build", "run"))
-    for _compiler in ("%fj", "%gcc", "%llvm"):  # the extension takes TensorFlow's C++ objects
-        depends_on(f"fx-tensorflow {_compiler}", when=f"~wheel {_compiler}", type=("build", "run"))
+    depends_on("fx-tensorflow %fj", when="~wheel %fj", type=("build", "run"))
 
     # setup.py imports TensorFlow, and would download its own requirements if they were missing.
     for _stack in stacks.every():

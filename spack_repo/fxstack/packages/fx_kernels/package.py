@@ -8,19 +8,12 @@ from spack_repo.fxstack.build_systems.directives import (
     local_version,
     refuse_fcc_for_new_tensorflow,
     stack_depends_on,
+    wheel_variant,
 )
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import stacks
 
-from spack.package import (
-    Executable,
-    SkipTest,
-    conflicts,
-    depends_on,
-    license,
-    variant,
-    working_dir,
-)
+from spack.package import Executable, SkipTest, conflicts, depends_on, license, working_dir
 
 _TENSORFLOW = {"+wheel": "fx-tensorflow-wheel", "~wheel": "fx-tensorflow"}
 _MATMUL = """
@@ -41,9 +34,7 @@ class FxKernels(StackPythonPackage):
 
     local_version({stack.name: "1" for stack in stacks.every() if stack.settings.get("kernels")})
 
-    variant(
-        "wheel", default=False, sticky=True, description="Build for TensorFlow's published wheel"
-    )
+    wheel_variant("Build for TensorFlow's published wheel")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -51,8 +42,6 @@ class FxKernels(StackPythonPackage):
     # The source build installs a wheel too, with the headers and libraries in the same places.
     for _choice, _name in _TENSORFLOW.items():
         stack_depends_on(_name, when=_choice, type=("build", "run"))
-    for _compiler in ("%gcc", "%llvm"):  # the library takes TensorFlow's C++ objects
-        depends_on(f"fx-tensorflow {_compiler}", when=f"~wheel {_compiler}", type=("build", "run"))
 
     refuse_fcc_for_new_tensorflow()
     for _stack in stacks.every():
@@ -64,7 +53,6 @@ class FxKernels(StackPythonPackage):
         )
 
     gib_per_job = 2
-    import_modules = ()
 
     @property
     def source(self) -> Path:

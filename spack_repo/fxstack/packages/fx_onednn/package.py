@@ -4,13 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from spack_repo.builtin.build_systems.generic import Package
-from spack_repo.fxstack.build_systems.directives import (
-    pinned_version,
-    refuse_fcc_for_new_tensorflow,
-    stack_depends_on,
-)
+from spack_repo.fxstack.build_systems.directives import pinned_version, stack_depends_on
 from spack_repo.fxstack.build_systems.stack import StackPackage
-from spack_repo.fxstack.logic import onednn, stacks
+from spack_repo.fxstack.logic import onednn
 
 from spack.package import (
     Executable,
@@ -26,7 +22,7 @@ from spack.package import (
 
 
 class FxOnednn(StackPackage, Package):
-    """oneDNN with kernels for SVE-512: Fujitsu's fork, or the release that TensorFlow pins."""
+    """Fujitsu's fork of oneDNN, which translates its x86 kernels to SVE-512 as it runs."""
 
     homepage = "https://uxlfoundation.github.io/oneDNN"
     git = "https://github.com/fujitsu/oneDNN.git"  # Spack wants one, but uses the stack's
@@ -39,17 +35,14 @@ class FxOnednn(StackPackage, Package):
     depends_on("cxx", type="build")
     depends_on("gmake", type="build")
     stack_depends_on("fx-build-wheels", type="build")  # CMake
-    for _stack in stacks.every():
-        if onednn.is_fork(_stack.source("onednn").get("version", "")):
-            depends_on("python", when=_stack.when, type="build")  # XED's build system
-            depends_on("blas", when=f"{_stack.when} %fj")
-            requires(
-                "^[virtuals=blas] fujitsu-ssl2",
-                when=f"{_stack.when} %fj",
-                msg="with fcc, Fujitsu's oneDNN takes its GEMM from SSL2",
-            )
-
-    refuse_fcc_for_new_tensorflow()
+    stack_depends_on("fx-venv", type="build")  # XED's build system
+    depends_on("gcc", type="build")  # for XED, whichever compiler builds the rest
+    depends_on("blas", when="%fj")
+    requires(
+        "^[virtuals=blas] fujitsu-ssl2",
+        when="%fj",
+        msg="with fcc, Fujitsu's oneDNN takes its GEMM from SSL2",
+    )
 
     phases = ("configure", "build", "install")
     pinned = ("onednn",)
@@ -58,10 +51,6 @@ class FxOnednn(StackPackage, Package):
     @property
     def libs(self) -> Any:
         return find_libraries("libdnnl", self.prefix.lib)
-
-    @property
-    def _is_fork(self) -> bool:
-        return onednn.is_fork(str(self.version))
 
     @property
     def _source(self) -> Path:
@@ -73,13 +62,12 @@ class FxOnednn(StackPackage, Package):
 
     def configure(self, spec: Any, prefix: Any) -> None:
         self.prepare_compiler()
-        if self._is_fork:
-            self._build_translator()
+        self._build_translator()
         fcc, host = spec.satisfies("%fj"), platform.machine()
-        options = onednn.cmake_options(str(self.version), prefix, self.family, host, fcc)
+        options = onednn.cmake_options(prefix, self.family, host, fcc)
         with working_dir(str(self._source)):  # the fork searches by relative paths
             which("cmake", required=True)(*options, "-G", "Unix Makefiles", "-S.", "-Bbuild")
-        if self._is_fork and fcc:
+        if fcc:
             onednn.require_ssl2((self._source / "build/CMakeCache.txt").read_text("utf-8"))
 
     def build(self, spec: Any, prefix: Any) -> None:
@@ -87,8 +75,7 @@ class FxOnednn(StackPackage, Package):
 
     def install(self, spec: Any, prefix: Any) -> None:
         self._make("build", "install")
-        if self._is_fork:
-            install(str(self._source / onednn.XED_KIT / "lib/libxed.so"), prefix.lib)
+        install(str(self._source / onednn.XED_KIT / "lib/libxed.so"), prefix.lib)
         # Compiled now, so that a node with no compiler can test an install from a binary cache.
         mkdirp(prefix.libexec)
         Executable(os.environ["CXX"])(
@@ -97,9 +84,12 @@ class FxOnednn(StackPackage, Package):
         )
 
     def _build_translator(self) -> None:
-        command = onednn.xed_command(self._source, os.environ["CC"], os.environ["CXX"], self.jobs)
+        (gcc,) = self.spec.dependencies("gcc")
+        command = onednn.xed_command(self._source, gcc.package.cc, gcc.package.cxx, self.jobs)
+        # XED links with the first g++ on PATH, whatever it is told.
+        path = os.pathsep.join([os.path.dirname(gcc.package.cxx), os.environ["PATH"]])
         with working_dir(str(self._source / onednn.XED_BUILD), create=True):
-            self.spec["python"].command(*command)
+            self.spec["fx-venv"].command(*command, extra_env={"PATH": path})
         onednn.link_xed_kit(self._source)
         self._make(onednn.TRANSLATOR)
 

@@ -3,16 +3,16 @@ from typing import Any
 
 from spack_repo.fxstack.build_systems.directives import (
     local_version,
-    pinned_resource,
     stack_depends_on,
+    wheel_variant,
 )
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.build_systems.sdist import compiled_depends_on
 from spack_repo.fxstack.logic import samples, stacks
 
-from spack.package import Executable, conflicts, depends_on, license, variant, working_dir
+from spack.package import Executable, depends_on, license, working_dir
 
-_STACKS = [stack for stack in stacks.every() if stack.sdist("numpy")]
+_STACKS = [stack for stack in stacks.every() if stack.is_vendors]
 
 
 class FxSamples(StackPythonPackage):
@@ -27,16 +27,10 @@ class FxSamples(StackPythonPackage):
     license("Apache-2.0")
 
     local_version({stack.name: "1" for stack in _STACKS})
-    pinned = tuple(samples.SAMPLES)
-    for _name in pinned:
-        pinned_resource(_name, placement=_name)
+    for _name in samples.SAMPLES:
+        stack_depends_on(f"fx-{_name}-source", type="build")
 
-    variant(
-        "wheel",
-        default=False,
-        sticky=True,
-        description="Take TensorFlow, Addons and pyonmttok as wheels",
-    )
+    wheel_variant("Take TensorFlow, Addons and pyonmttok as wheels")
 
     # Nothing is compiled here, but %fj passes from this recipe to those that it needs.
     depends_on("c", type="build")
@@ -53,18 +47,12 @@ class FxSamples(StackPythonPackage):
         _newest = next(entry["version"] for entry in _runtime if entry["name"] == "protobuf")
         depends_on(f"protobuf@3.12:{_newest}", when=_stack.when, type="build")
 
-    conflicts(
-        "+wheel",
-        when="target=aarch64:",
-        msg="TensorFlow Addons and pyonmttok have no wheels for aarch64. Build them: ~wheel",
-    )
-
     import_modules = ("pyonmttok", "tensorflow_addons")
 
     def install(self, spec: Any, prefix: Any) -> None:
         launcher = Path(self.package_dir, "launcher.py").read_text()
         for name in samples.SAMPLES:
-            source = Path(self.stage.source_path, name)
+            source = Path(spec[f"fx-{name}-source"].prefix)
             samples.install(name, source, Path(prefix), self.interpreter.path, launcher)
         share = Path(prefix, samples.SHARE)
         with working_dir(str(share / "mask-rcnn/research")):
@@ -75,7 +63,7 @@ class FxSamples(StackPythonPackage):
     def _starts(self, command: str, option: str) -> None:
         """A program lists its options only after all its imports, and then exits with 1."""
         program = Executable(self.prefix.bin.join(command))
-        quiet = {"NO_GCE_CHECK": "true", "MPLCONFIGDIR": str(Path.cwd())}
+        quiet = {**self.test_environment, "MPLCONFIGDIR": str(Path.cwd())}
         if option not in program("--helpfull", output=str, ignore_errors=1, extra_env=quiet):
             raise RuntimeError(f"{command} does not start")
 
@@ -101,6 +89,6 @@ class FxSamples(StackPythonPackage):
         Path("tokenizer.yml").write_text("mode: aggressive\n")
         build = Executable(self.spec["fx-wheels"].prefix.bin.join("onmt-build-vocab"))
         options = ("--tokenizer_config=tokenizer.yml", "--save_vocab=vocabulary.txt")
-        build(*options, "corpus.txt", extra_env={"NO_GCE_CHECK": "true"})
+        build(*options, "corpus.txt", extra_env=self.test_environment)
         if not {"Hello", ",", "world"} <= set(Path("vocabulary.txt").read_text().split()):
             raise RuntimeError("OpenNMT's vocabulary lacks words of the corpus")

@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from fxstack._bazel import serving
+from spack_repo.fxstack.build_systems import upstream
 from spack_repo.fxstack.build_systems.bazel import StackBazelPackage, bazel_downloads
 from spack_repo.fxstack.build_systems.directives import (
     pinned_version,
@@ -33,7 +35,7 @@ print("sum", int(tf.reduce_sum(convolve(tf.ones([4, 8, 8, 64]), tf.ones([1, 1, 6
 
 
 class FxTensorflow(StackBazelPackage):
-    """TensorFlow with oneDNN from source: Fujitsu's 2.2 by fcc, or upstream's by GCC or LLVM."""
+    """TensorFlow with oneDNN from source: Fujitsu's 2.2 by fcc, or upstream's by clang."""
 
     homepage = "https://www.tensorflow.org"
     git = "https://github.com/tensorflow/tensorflow.git"  # Spack wants one, but uses the stack's
@@ -54,7 +56,9 @@ class FxTensorflow(StackBazelPackage):
             requires("%fj", when=_when, msg=f"{_why}, which needs fcc and its SSL2. {_HOW}")
             requires("target=a64fx", when=_when, msg=f"{_why}, which runs on A64FX only. {_HOW}")
             _python = _stack.settings["python"]["source"]["version"]
-            depends_on(f"python@={_python} +ssl2 %fj", when=_when, type=("build", "link", "run"))
+            depends_on(
+                f"fx-python@={_python} +ssl2 %fj", when=_when, type=("build", "link", "run")
+            )
             depends_on("lapack", when=_when)
             requires(
                 "^[virtuals=lapack] fujitsu-ssl2", when=_when, msg=f"{_why}, which links SSL2"
@@ -65,9 +69,17 @@ class FxTensorflow(StackBazelPackage):
                 depends_on(f"fx-{_name} {_when}", when=_when, type=("build", "run"))
         else:
             depends_on("patchelf", when=_when, type="build")
+            upstream.tensorflow_patches(_stack)
+            if _stack.tensorflow >= (2, 19):  # as in Spack's own builds for aarch64
+                requires(
+                    "%c,cxx=llvm",
+                    when=_when,
+                    msg=f"GCC cannot compile {_stack.name}'s TensorFlow. Install clang 16 or "
+                    "later and run stacks/configure again, or take the published wheel: +wheel",
+                )
             _why = f"{_stack.name}'s TensorFlow needs GCC 12 or LLVM 16 or later"
             for _compiler in ("%gcc@:11", "%llvm@:15"):
-                conflicts(_compiler, when=_when, msg=f"{_why}; on EL8, a gcc-toolset. Or: +wheel")
+                conflicts(_compiler, when=_when, msg=f"{_why}. Or: +wheel")
 
     fcc_options = tensorflow.FCC_OPTIONS
     import_modules = ("tensorflow",)
@@ -82,26 +94,22 @@ class FxTensorflow(StackBazelPackage):
             raise InstallError(
                 f"Set HERMETIC_PYTHON_VERSION to {python} in {self.pinned[1]}.json."
             )
-        tensorflow.use_staged_wheels(
-            self.source, python, self.source / bazel_build.STAGED / "wheels"
-        )
+        if any("wheel" in entry for entry in self.downloads or ()):
+            serving.use_staged_wheels(self.source, python)
 
     def install(self, spec: Any, prefix: Any) -> None:
         if self.stack.tensorflow == _FORK:
             self._install_fork()
             return
         tuning, clang = microarchitecture_flags(spec, "cxx").split(), spec["cxx"].name == "llvm"
-        options = tensorflow.upstream_options(self.family, spec.target.name, tuning, clang)
-        with self.built(tensorflow.UPSTREAM_TARGET, options, {}):
+        with self.built(tensorflow.upstream_flags(spec.target.name, tuning, clang), prefix):
             self.pip_install(bazel_build.only_wheel(self.source / tensorflow.UPSTREAM_WHEELS))
 
     def _install_fork(self) -> None:
         self._libraries()  # a kept stage may be older than the lasting folder
-        site_packages = Path(self.prefix, self.spec["python-venv"].package.platlib)
-        site_packages.mkdir(parents=True, exist_ok=True)
-        variables = tensorflow.fork_environment(str(site_packages))
-        options, packages = tensorflow.fork_options(), os.environ.get("PYTHONPATH", "")
-        with self.built(tensorflow.FORK_TARGET, options, variables, packages) as environment:
+        Path(self.prefix, self.venv.platlib).mkdir(parents=True, exist_ok=True)
+        packages = os.environ["PYTHONPATH"]
+        with self.built(tensorflow.fork_flags(), self.prefix, packages) as environment:
             wheels = Path(environment["TMPDIR"], "wheels")
             Executable(str(self.source / tensorflow.FORK_PACKER))(str(wheels), env=environment)
             self.pip_install(bazel_build.only_wheel(wheels))

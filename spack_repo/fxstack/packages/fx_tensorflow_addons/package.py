@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 from spack_repo.fxstack.build_systems.bazel import StackBazelPackage, bazel_downloads
@@ -28,9 +27,7 @@ class FxTensorflowAddons(StackBazelPackage):
     import_modules = ("tensorflow_addons",)
 
     def install(self, spec: Any, prefix: Any) -> None:
-        site_packages = Path(spec["fx-tensorflow"].prefix, spec["python-venv"].package.platlib)
-        variables = tensorflow.addons_environment(site_packages / "tensorflow")
-        with self.built(tensorflow.ADDONS_TARGET, tensorflow.addons_options(), variables):
+        with self.built([f"--copt={tensorflow.SVE}"], spec["fx-tensorflow"].prefix):
             tensorflow.gather_addons(self.source)
             # pip would copy the whole tree, with bazel's links and downloads.
             self.interpreter("setup.py", "bdist_wheel")

@@ -11,11 +11,9 @@ from spack_repo.fxstack.logic import stacks
 from spack.package import conflicts, license
 
 _WHEELS = {
-    (stack.name, arch): entry["version"]
+    (stack.name, arch): stack.wheel_version(arch)
     for stack in stacks.every()
-    for arch in stack.platforms
-    for entry in stack.locked(arch)
-    if entry["name"] in stacks.TENSORFLOW_WHEELS
+    for arch in filter(stack.wheel_version, stack.platforms)
 }
 
 
@@ -33,7 +31,7 @@ class FxTensorflowWheel(StackPythonPackage):
     stack_depends_on("fx-wheels", type=("build", "run"))
 
     for _stack in stacks.every():
-        if _stack.sdist("numpy"):
+        if _stack.is_vendors:
             for _name in ("numpy", "scipy", "h5py", "grpcio", "sdists"):
                 stack_depends_on(f"fx-{_name}", only=[_stack], type=("build", "run"))
         for _arch in _stack.platforms:

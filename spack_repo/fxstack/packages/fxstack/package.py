@@ -7,17 +7,20 @@ from fxstack._files import Json
 from fxstack._node import spack_release
 from fxstack._node.process import Log
 from spack_repo.fxstack import CLONE
+from spack_repo.fxstack.build_systems import neighbours
 from spack_repo.fxstack.build_systems.directives import (
     local_version,
     refuse_fcc_for_new_tensorflow,
     stack_depends_on,
+    wheel_variant,
 )
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
+from spack_repo.fxstack.build_systems.stack import StackPackage
 from spack_repo.fxstack.logic import stacks
 
 from spack.package import Executable, SkipTest, conflicts, depends_on, license, requires, variant
 
-_VENDOR = [stack for stack in stacks.every() if stack.sdist("numpy")]
+_VENDOR = [stack for stack in stacks.every() if stack.is_vendors]
 
 
 class Fxstack(StackPythonPackage):
@@ -29,9 +32,8 @@ class Fxstack(StackPythonPackage):
 
     local_version({stack.name: __version__ for stack in stacks.every()})
 
-    # Sticky, or the solver would get round a conflict by quietly building something else.
     variant("mpi", default=True, sticky=True, description="Communicate by MPI as well as by Gloo")
-    variant("wheel", default=False, sticky=True, description="Take TensorFlow's published wheel")
+    wheel_variant("Take TensorFlow's published wheel")
 
     variant(
         "kernels",
@@ -46,6 +48,7 @@ class Fxstack(StackPythonPackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     refuse_fcc_for_new_tensorflow()
+    stack_depends_on("fx-preflight", type="build")
     stack_depends_on("fx-horovod", type="run")
     for _choice in ("+mpi", "~mpi", "+wheel", "~wheel", "%fj", "%gcc", "%llvm"):
         depends_on(f"fx-horovod {_choice}", when=_choice, type="run")
@@ -70,7 +73,7 @@ class Fxstack(StackPythonPackage):
         for _choice in ("+wheel", "~wheel", "%fj"):
             depends_on(f"fx-samples {_choice}", when=f"{_stack.when} {_choice}", type="run")
 
-    import_modules = ()
+    in_views = True
 
     def inputs(self) -> List[object]:
         return [*super().inputs(), self._own_code(), self.stack.settings.get("environment")]
@@ -79,11 +82,9 @@ class Fxstack(StackPythonPackage):
         log = Log(Path(self.stage.path, "release.log"), "Making the release")
         spack_release.assemble(Path(prefix), self._manifest(), self._own_code(), log)
 
-    def setup_run_environment(self, env: Any) -> None:
-        """The release finds its packages. On PYTHONPATH, some would hide the standard library."""
-        for spec in self.spec.traverse(deptype=("link", "run")):
-            for folder in Path(spec.prefix).glob("lib*/python*/site-packages"):
-                env.remove_path("PYTHONPATH", str(folder))
+    def add_files_to_view(self, view: Any, merge_map: Any, skip_if_exists: bool = True) -> None:
+        neighbours.require_fit(self.spec)
+        super().add_files_to_view(view, merge_map, skip_if_exists)
 
     def _own_code(self) -> Dict[str, str]:
         files = [*CLONE.glob("src/fxstack/**/*.py"), *CLONE.glob("src/fxstack/*.yml")]
@@ -92,9 +93,12 @@ class Fxstack(StackPythonPackage):
 
     def _manifest(self) -> Json:
         spec, settings = self.spec, self.stack.settings
-        horovod, python = spec["fx-horovod"], spec["python"]
+        horovod, python = spec["fx-horovod"], self.venv.python
         needed = spec.traverse(root=False, deptype=("link", "run"))
-        ours = [each for each in needed if each.dependencies("python-venv")]
+        ours = [each for each in needed if each.dependencies("fx-venv")]
+        built = [
+            each.package for each in spec.traverse() if isinstance(each.package, StackPackage)
+        ]
         return {
             "name": f"{self.stack.name}-{spec.dag_hash(12)}",
             "stack": self.stack.name,
@@ -113,6 +117,7 @@ class Fxstack(StackPythonPackage):
                 "python_version": settings["python"]["version"],
             },
             "packages": [],
+            "commits": {name: commit for each in built for name, commit in each.commits().items()},
             "kernels": spec["fx-kernels"].package.entry() if "^fx-kernels" in spec else None,
             "spack": {"hash": spec.dag_hash(), "prefixes": [str(each.prefix) for each in ours]},
         }

@@ -13,6 +13,7 @@ from fxstack._os_packages import (
     fortran_beside,
     python_packages,
 )
+from fxstack._spack import inputs
 
 ALWAYS = [*NAMES["el"]["base"], *NAMES["el"]["mpi"]]
 _FOR_MIRROR = ["nginx", "policycoreutils-python-utils"]
@@ -28,7 +29,10 @@ def required(request: Request, exists: Callable[[str], bool]) -> list[str]:
 
 def compiler(request: Request, major: str, exists: Callable[[str], bool]) -> list[str]:
     cxx = [name for name in compilers("el", major, request.stack.gcc_minimum) if exists(name)][:1]
-    return [*cxx, *(fortran_beside(request.stack, cxx) if request.provider == "spack" else [])]
+    if request.provider != "spack":
+        return cxx
+    clang = NAMES["el"]["clang"] if inputs.needs_clang(request.stack, request.spack_variants) else []
+    return [*cxx, *fortran_beside(request.stack, cxx), *filter(exists, clang)]
 
 
 def optional(exists: Callable[[str], bool]) -> list[str]:

@@ -26,8 +26,17 @@ print(ddot(size, x, step, x, step))
 """
 
 
-class Python(BuiltinPython):
-    """The Python programming language, with the stacks' versions and Fujitsu's link to SSL2."""
+class FxPython(BuiltinPython):
+    """Spack's Python, with the stacks' own versions and Fujitsu's link to SSL2.
+
+    Under the name python it would change the hash of every Python package of a site.
+    """
+
+    tags: List[str] = []  # noqa: RUF012 (Spack adds to it)
+
+    @classmethod
+    def determine_version(cls, exe: str) -> None:
+        """`spack external find` is to declare a site's Pythons as python only."""
 
     for _stack in stacks.every():
         _source = _stack.settings["python"].get("source")
