@@ -15,15 +15,15 @@ ILLEGIBLE = "\ufffd"
 _KEYS = str.maketrans("\u3001\u30fc\u2212\u300c\u300d", ",--[]")
 
 
-def read(file: Path) -> str:
+def read(file: Path, most: int = MAX_BYTES) -> str:
     """A Unicode file, with plain line ends. Other bytes become ILLEGIBLE, which is harmless in a comment."""
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)  # a pipe or a device tells no size
+            data = stream.read(most + 1)  # a pipe or a device tells no size
     except OSError as error:
         raise BadInputError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInputError(f"{file} is larger than 1 MiB. Check that it is the right file.")
+    if len(data) > most:
+        raise BadInputError(f"{file} is larger than {most >> 20} MiB. Check that it is the right file.")
     text = data.decode(json.detect_encoding(data), "replace")
     if "\0" in text:
         raise BadInputError(f"{file} is not plain text. Save it as UTF-8.")
