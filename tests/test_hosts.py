@@ -84,6 +84,32 @@ def test_any_text_is_refused_or_gives_distinct_plain_names(pieces: list[str]) ->
     assert all(host.isascii() and host[0] != "-" and ":" not in host for host in hosts)
 
 
+@seeded
+@given(
+    st.lists(
+        st.tuples(
+            *map(
+                st.sampled_from,
+                (["cn", "r1n", "192.0.2."], ["", "0", "8", "9", "09", "10", "010"], ["", ".ib"]),
+            )
+        ).map("".join),
+        min_size=1,
+        unique=True,
+    )
+)
+def test_any_list_is_read_back_in_order_once_folded(hosts: list[str]) -> None:
+    assert _hosts.parse(_hosts.fold(hosts)) == hosts
+
+
+def test_a_large_cluster_folds_into_one_word() -> None:
+    assert _hosts.fold(_hosts.parse("login,cn[00001-20000,20002],io1")) == "login,cn[00001-20000,20002],io1"
+
+
+def test_a_large_clusters_file_may_be_larger_than_other_files(tmp_path: Path) -> None:
+    lines = "".join(f"cn{number:05} slots=4 #{'.' * 200}\n" for number in range(10_000))
+    assert len(slots_in(tmp_path, lines)) == 10_000
+
+
 def slots_in(folder: Path, content: str | bytes) -> list[tuple[str, int]]:
     return [host[:2] for host in _hosts.read(write(folder / "hosts", content))]
 
@@ -95,13 +121,15 @@ def slots_in(folder: Path, content: str | bytes) -> list[tuple[str, int]]:
         "cn01:2\r\ncn02:2\r\n",
         "cn01\ncn02\nCN01\ncn02\n",
         "cn01*2,cn02*2",
+        "cn01 , cn02 slots=2",
+        "cn[01 - 02] slots=2",
         "cn[01-02] max_slots=2",
         "cn01\u3000slots\uff1d２\u3000\uff03予備\ncn02 cpu=2",
         "cn[01-02] slots=2 # 一つの表\n".encode("cp932"),
         "cn[01-02] slots=2\r\n".encode("utf-16"),
         "cn[01-02] slots=2\n".encode("utf-8-sig"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_host_file_of_any_launcher_gives_the_same_slots(tmp_path: Path, content: str | bytes) -> None:
     assert slots_in(tmp_path, content) == [("cn01", 2), ("cn02", 2)]
@@ -112,6 +140,11 @@ def test_a_host_file_of_any_launcher_gives_the_same_slots(tmp_path: Path, conten
     [
         ("cn2 4", "'4' is not a host name"),
         ("cn2:2 slots=2", "not a host name"),
+        ("192.0.2.1 head", "more than one name"),
+        ("192.0.2.1,head", "more than one name"),
+        ("cn2\tcn2-ib slots=4", "more than one name"),
+        ("cn[2 - 3] cn4", "more than one name"),
+        ("cn2:4 ib0", "more than one name"),
         ("me@cn2", "not a host name"),
         ("cn2 slots=0", "not a number of slots"),
         ("cn2 slots=2 slots=4", "cannot be used"),

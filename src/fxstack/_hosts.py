@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from pathlib import Path
@@ -11,9 +12,11 @@ from fxstack import _typed
 from fxstack._errors import BadInputError
 
 MAX_HOSTS = 200_000
+_LARGEST_FILE = 16 << 20  # room for MAX_HOSTS lines
 _LONGEST = 253  # of a name in DNS
 _ITEM = re.compile(r"(?:[^,\[\]\s]|\[[^\[\]]*\])+")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_ADDRESS = re.compile(r"[0-9.]+")
 _SETTINGS = {"slots": "slots", "cpu": "slots", "count": "slots", "max_slots": "most", "slots_max": "most"}
 
 
@@ -43,7 +46,7 @@ def read(file: Path) -> list[Host]:
     """In the order of first mention. Each mention adds its slots, or one."""
     hosts: dict[str, Host] = {}
     room = MAX_HOSTS
-    for number, line in enumerate(_typed.read(file).split("\n"), 1):
+    for number, line in enumerate(_typed.read(file, _LARGEST_FILE).split("\n"), 1):
         try:
             found = _line(_typed.narrow(re.split("[#\uff03]", line, maxsplit=1)[0]), room)
         except BadInputError as error:
@@ -84,12 +87,18 @@ def _line(text: str, room: int) -> list[Host]:
                 f"{word[:40]!r} cannot be used. A line may have one slots= and one max_slots=."
             )
         settings[_SETTINGS[key]] = _count(value)
-    hosts, most = [], settings.get("most", 0)
-    for mention in _names(" ".join(words), room):
+    hosts, most, listed = [], settings.get("most", 0), " ".join(words)
+    for mention in _names(listed, room):
         name, *counts = re.split("[:*]", mention)
         if not _NAME.fullmatch(name) or name.isdecimal() or len(counts) + ("slots" in settings) > 1:
             raise BadInputError(f"{mention!r} is not a host name. Write the line like cn01 slots=4.")
         hosts.append(Host(name, _count(counts[0]) if counts else settings.get("slots", most or 1), most))
+    # Slurm's files list hosts with commas. Anything else may be one machine twice, as in /etc/hosts.
+    spaced = len(_ITEM.findall(re.sub(" ?, ?", "+", listed))) > 1
+    if spaced or len({bool(_ADDRESS.fullmatch(host.name)) for host in hosts}) > 1:
+        raise BadInputError(
+            f"{listed[:80]!r} has more than one name. Write one for each host, on its own line."
+        )
     if settings and not hosts:
         raise BadInputError("The host's name is missing. Write the line like cn01 slots=4.")
     return hosts
@@ -135,6 +144,28 @@ def _numbers(ranges: str, room: int) -> list[str]:
             raise BadInputError(f"[{ranges}] makes more than {MAX_HOSTS} hosts. Check the range.")
         numbers += [str(number).zfill(len(first)) for number in range(int(first), int(last) + 1)]
     return numbers
+
+
+def fold(hosts: list[str]) -> str:
+    """The list that `parse` reads as these, in their order. With ranges, thousands fit on a command line."""
+
+    def split(host: str) -> tuple[str, str, str]:
+        found = re.fullmatch(r"(.*?)([0-9]{1,9})([^0-9]*)", host)
+        return (found[1], found[2], found[3]) if found else (host, "", "")
+
+    items = []
+    for (stem, numbered, end), group in itertools.groupby(
+        map(split, hosts), lambda p: (p[0], bool(p[1]), p[2])
+    ):
+        spans: list[list[str]] = []
+        for _, number, _ in group:
+            if numbered and spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
+                spans[-1][1] = number
+            else:
+                spans.append([number, number])
+        ranges = ",".join(first if first == last else f"{first}-{last}" for first, last in spans)
+        items.append(f"{stem}{ranges}{end}" if ranges == spans[0][0] else f"{stem}[{ranges}]{end}")
+    return ",".join(items)
 
 
 def abbreviate(hosts: list[str], most: int = 6) -> str:
