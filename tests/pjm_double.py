@@ -1,8 +1,9 @@
 """A double of PJM, and of Fujitsu MPI's launcher under it. It keeps to Python 3.6, for the lab's nodes.
 
 `pjm_double.py install ROOT NODE...` makes ROOT/bin, and each node then runs `ROOT/bin/pjmd NODE`. All share
-ROOT. Replies, states, codes and file names follow Fugaku's user guide. The signal at the time limit, node-mem
-and the job's variables follow Fujitsu's End-user's Guide (J2UL-2534). The wording of other errors is a guess.
+ROOT. Replies, states, codes and file names follow Fugaku's user guide. The signal at the time limit, pjsig,
+node-mem and the job's variables follow Fujitsu's End-user's Guide (J2UL-2534). The wording of other errors is
+a guess, and so is that signals reach the script's whole process group.
 
 A test ends a job as PJM would by writing a PJM CODE to ROOT/spool/ID.end, holds the queue with
 ROOT/spool/closed, and changes the site in ROOT/site.json.
@@ -136,6 +137,17 @@ def pjdel(words):
         print(f"[INFO] PJM 0100 pjdel Accepted job {number}.")
 
 
+def pjsig(words):
+    parser = Parser(allow_abbrev=False, add_help=False)
+    parser.add_argument("-s", required=True)
+    parser.add_argument("id")
+    options = parser.parse_args(words)
+    if options.id not in [job["id"] for job in jobs() if job["state"] == "RUN"]:
+        refuse(112, f"Job does not exist: {options.id}.")
+    publish(SPOOL / f"{options.id}.signal", options.s)
+    print(f"[INFO] PJM 0700 pjsig Accepted job {options.id}.")
+
+
 def start(command, environment, **options):
     account = pwd.getpwuid(os.getuid())
     login = {"HOME": account.pw_dir, "USER": account.pw_name, "PATH": f"/usr/bin:/bin:{ROOT}/bin"}
@@ -152,6 +164,7 @@ def run_job(job):
         "O_WORKDIR": job["folder"],
         "JOBDIR": job["folder"],
         "NODE": job["nodes"],
+        "ELAPSE_LIMIT": job["seconds"],
     }
     variables.update(
         ENVIRONMENT="BATCH", MPI_PROC=job["ranks"], PROC_BY_NODE=-(-job["ranks"] // job["nodes"])
@@ -162,6 +175,9 @@ def run_job(job):
         shell = start(command, environment, cwd=job["folder"], stdout=out, stderr=err)
     deadline = time.time() + job["seconds"]
     while shell.poll() is None and not end.exists() and time.time() < deadline:
+        for asked in SPOOL.glob(f"{job['id']}.signal"):
+            os.killpg(shell.pid, getattr(signal, asked.read_text()))
+            asked.unlink()
         time.sleep(0.05)
     code = int(end.read_text()) if end.exists() else 11 if shell.poll() is None else 0
     for number in [signal.SIGXCPU] * (code == 11) + [signal.SIGKILL]:
@@ -226,7 +242,7 @@ def mpiexec(words):
     return os.execv(command[0], [*command, "/bin/sh", "-c", away, "rank", *words])
 
 
-PROGRAMS = {program.__name__: program for program in (pjsub, pjstat, pjdel, pjmd, plexec, mpifcc, mpiexec)}
+PROGRAMS = {each.__name__: each for each in (pjsub, pjstat, pjdel, pjsig, pjmd, plexec, mpifcc, mpiexec)}
 PROGRAMS["mpirun"] = mpiexec
 
 

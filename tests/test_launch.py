@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from support import FUJITSU_MPI, OPEN_MPI, output, script, write
 
-from fxstack import _startup
+from fxstack import _hosts, _startup
 from fxstack._errors import BadInputError
 from fxstack._files import Json
+from fxstack._launch import allocation, launcher
 from fxstack._launch import command as launching
 from fxstack._launch.request import Request
 from fxstack._node.job_keys import KEY
@@ -41,14 +42,11 @@ def values(launch: launching.Launch, option: str) -> list[str]:
 
 
 def test_open_mpi_starts_the_releases_python_on_every_slot(tmp_path: Path) -> None:
-    launch = plan(tmp_path, OPEN_MPI, TF_CPP_MIN_LOG_LEVEL="2", TOKEN="secret")
+    launch = plan(tmp_path, OPEN_MPI)
     assert launch.command[:5] == [OPEN_MPI["launcher"], "-np", "8", "--host", "cn1:4,cn2:4"]
     assert launch.command[-1] == f"{tmp_path}/my release/bin/python"
     assert values(launch, "--prefix") == []
-    assert {"PATH", "LD_LIBRARY_PATH", "TF_CPP_MIN_LOG_LEVEL", "FXSTACK_WORLD_SIZE"} <= {
-        *values(launch, "-x")
-    }
-    assert "TOKEN" not in values(launch, "-x")
+    assert {"PATH", "LD_LIBRARY_PATH", "FXSTACK_WORLD_SIZE"} <= {*values(launch, "-x")}
 
 
 def test_fujitsu_mpi_gets_the_vendors_options(tmp_path: Path) -> None:
@@ -58,11 +56,12 @@ def test_fujitsu_mpi_gets_the_vendors_options(tmp_path: Path) -> None:
     assert launch.environment["LD_LIBRARY_PATH"] == f"{root}/lib64:/mine"
 
 
-def test_gloo_keeps_unrelated_variables_off_its_command_lines(tmp_path: Path) -> None:
+def test_gloo_keeps_the_users_variables_off_its_command_lines(tmp_path: Path) -> None:
     launch = plan(tmp_path, None, TOKEN="secret", HOROVOD_TIMELINE="t.json")
     assert launch.command[:2] == [f"{tmp_path}/my release/bin/horovodrun", "--gloo"]
     assert (values(launch, "-np"), values(launch, "-H")) == (["8"], ["cn1:4,cn2:4"])
-    assert (launch.environment.get("TOKEN"), launch.environment["HOROVOD_TIMELINE"]) == (None, "t.json")
+    assert not {"TOKEN", "HOROVOD_TIMELINE"} & set(launch.environment)
+    assert (launch.users["TOKEN"], launch.users["HOROVOD_TIMELINE"]) == ("secret", "t.json")
 
 
 @every_backend
@@ -82,8 +81,8 @@ def test_proxy_settings_do_not_reach_jobs(tmp_path: Path, mpi: Json | None) -> N
 @every_backend
 def test_arguments_reach_the_launcher_unchanged(tmp_path: Path, mpi: Json | None) -> None:
     arguments = ["a b", "it's", '"q"', "$HOME", "*", "", "--lr=1e-3", "a;b"]
-    launcher = script(tmp_path / "my release/bin/horovodrun", 'printf "<%s>\\n" "$@"')
-    launch = plan(tmp_path, mpi and {**mpi, "launcher": str(launcher)}, command=("python", *arguments))
+    stand_in = script(tmp_path / "my release/bin/horovodrun", 'printf "<%s>\\n" "$@"')
+    launch = plan(tmp_path, mpi and {**mpi, "launcher": str(stand_in)}, command=("python", *arguments))
     received = output(*launch.command, env=launch.environment).splitlines()
     assert received[-len(arguments) :] == [f"<{argument}>" for argument in arguments]
 
@@ -126,12 +125,15 @@ SLURM = {"SLURM_JOB_NODELIST": "cn[08-09]", "SLURM_EXPORT_ENV": "NONE"}
 PJM = {"PJM_JOBID": "9714", "PJM_NODE": "2", "PJM_PROC_BY_NODE": "4"}
 
 
-def allocated(mpi: Json | None, job: dict[str, str], nodes: int = 2) -> str:
-    return " ".join(launching.allocated_hosts(Release(Path("/release"), {"mpi": mpi}), nodes, job))
+def allocated(
+    mpi: Json | None,
+    job: dict[str, str],
+) -> str:
+    return " ".join(allocation.hosts(mpi, None, job))
 
 
 @pytest.mark.parametrize("mpi", [OPEN_MPI, FUJITSU_MPI], ids=["open", "fujitsu"])
-def test_a_slurm_jobs_nodes_are_used_when_asked_for(tmp_path: Path, mpi: Json) -> None:
+def test_a_slurm_jobs_nodes_are_given_to_mpirun(tmp_path: Path, mpi: Json) -> None:
     launch = plan(tmp_path, mpi, allocated(mpi, SLURM), **SLURM)
     assert (values(launch, "--host"), values(launch, "--map-by")) == (["cn08:4,cn09:4"], ["ppr:4:node"])
     assert (launch.environment["FXSTACK_WORLD_SIZE"], launch.environment["SLURM_EXPORT_ENV"]) == ("8", "ALL")
@@ -156,16 +158,9 @@ def test_a_layout_that_pjm_would_not_follow_is_refused(tmp_path: Path) -> None:
         plan(tmp_path, FUJITSU_MPI, allocated(FUJITSU_MPI, PJM), **{**PJM, "PJM_PROC_BY_NODE": "48"})
 
 
-@pytest.mark.parametrize(("mpi", "job"), [(None, SLURM), (None, PJM), (OPEN_MPI, PJM)])
-def test_what_the_scheduler_cannot_spread_is_refused(mpi: Json | None, job: dict[str, str]) -> None:
-    with pytest.raises(BadInputError, match="Leave out --nodes"):
-        allocated(mpi, job)
-    assert allocated(mpi, job, nodes=1) == "localhost"
-
-
 def test_srun_starts_the_ranks_itself_with_pmix(tmp_path: Path) -> None:
     words = plan(tmp_path, OPEN_MPI, "cn08 cn09", srun=True, **SLURM).command
-    assert words[:5] == ["srun", "--nodes=2", "--ntasks=8", "--ntasks-per-node=4", "--nodelist=cn08,cn09"]
+    assert " ".join(words[:6]) == "srun --nodes=2 --ntasks=8 --ntasks-per-node=4 --nodelist cn08,cn09"
     assert ("--mpi=pmix" in words, words[-5:-1]) == (True, wrapper(tmp_path))
     assert "--mpi=pmix_v3" in plan(tmp_path, OPEN_MPI, srun=True, SLURM_MPI_TYPE="pmix_v3", **SLURM).command
 
@@ -176,9 +171,33 @@ def test_srun_needs_slurm_and_mpi(tmp_path: Path, mpi: Json | None, job: dict[st
         plan(tmp_path, mpi, srun=True, **job)
 
 
+@pytest.mark.parametrize(
+    ("mpi", "srun", "line"),
+    [(OPEN_MPI, False, "{} slots=4"), (None, False, "{} slots=4"), (OPEN_MPI, True, "{}")],
+)
+def test_the_most_hosts_reach_the_launcher_in_a_file(tmp_path: Path, mpi, srun: bool, line: str) -> None:
+    """The stand-in only prints that file, so no host is contacted."""
+    hosts = [f"cn{number:06}" for number in range(_hosts.MAX_HOSTS)]
+    body = 'for word; do case $last in --hostfile|--nodelist) cat "$word";; esac; last=$word; done'
+    for name in ("horovodrun", "srun"):
+        stand_in = script(tmp_path / "my release/bin" / name, body)
+    mpi = mpi and {**mpi, "launcher": str(stand_in)}
+    launch = plan(tmp_path, mpi, " ".join(hosts), srun=srun, **(SLURM if srun else {}))
+    with launcher.started(launch, "") as process:
+        assert process.stdout.read().decode().splitlines() == list(map(line.format, hosts))
+    by_hand = output("sh", write(tmp_path / "dry-run", launch.as_shell()), env={"TMPDIR": str(tmp_path)})
+    assert by_hand.splitlines() == list(map(line.format, hosts))
+
+
 @every_backend
-@pytest.mark.parametrize("given", [{}, {"PYTHONPATH": "/mine"}])
-def test_other_nodes_get_this_shells_pythonpath_even_if_it_has_none(tmp_path: Path, mpi, given) -> None:
-    launch = plan(tmp_path, mpi, **given)
-    assert launch.environment["PYTHONPATH"] == given.get("PYTHONPATH", "")
-    assert not mpi or "PYTHONPATH" in values(launch, "-x")
+def test_only_a_job_on_this_node_is_called_back_on_loopback(tmp_path: Path, mpi: Json | None) -> None:
+    here = os.uname().nodename
+    lists = ["localhost", here, "127.0.0.1", "other", f"{here} other"]
+    assert [plan(tmp_path, mpi, hosts).local for hosts in lists] == [True, True, True, False, False]
+
+
+def test_so_is_a_schedulers_job_on_this_node(tmp_path: Path) -> None:
+    launch = plan(tmp_path, OPEN_MPI, "localhost", srun=True, SLURMD_NODENAME="cn09", **SLURM)
+    assert (launch.local, values(launch, "--nodelist")) == (True, ["cn09"])
+    assert plan(tmp_path, FUJITSU_MPI, "localhost", **{**PJM, "PJM_NODE": "1"}).local
+    assert not plan(tmp_path, FUJITSU_MPI, "localhost", **PJM).local  # PJM picks the node

@@ -59,8 +59,21 @@ def test_a_rank_that_only_lost_its_peer_is_blamed_last() -> None:
     hung = Ending(4, "b", -15, stopped=True, errors=raised("KeyError: 1"))
     assert diagnosis.first_failure([fine, bereft, Ending(3, "b", -11), Ending(5, "b", 2), hung]).rank == 3
     assert diagnosis.first_failure([fine, bereft, stopped, hung]).rank == 4
-    assert diagnosis.first_failure([fine, bereft, stopped]).rank == 1
+    assert diagnosis.first_failure([bereft, stopped])[::2] == ("unreachable", 1)
     assert diagnosis.first_failure([fine, stopped, hung]) is None
+
+
+def test_a_rank_that_left_with_0_is_blamed_by_those_that_lost_it() -> None:
+    left, bereft = Ending(3, "b", 0), Ending(1, "a", 1, errors=SHUT_DOWN)
+    for endings in ([left, bereft], [bereft, left]):
+        failure = diagnosis.first_failure(endings)
+        assert (failure.cause, failure.rank, failure.host) == ("early-exit", 3, "b")
+    assert diagnosis.first_failure([bereft, Ending(3, "b", 0, stopped=True)]).cause == "unreachable"
+    assert diagnosis.first_failure([left, Ending(1, "a", 1, errors=raised("KeyError: 1"))]).rank == 1
+
+
+def test_ranks_are_named_by_their_nodes() -> None:
+    assert diagnosis.name_ranks({6: "b", 0: "a", 1: "a", 3: "a"}) == "ranks 0-1,3 on a, rank 6 on b"
 
 
 def test_open_mpi_5_has_its_own_words_for_a_node_that_never_answers() -> None:

@@ -77,8 +77,8 @@ class User:
         return run(self.release / "bin/fxstack", "run", *words, **self.options(**variables))
 
     @contextlib.contextmanager
-    def start(self, *words: str) -> Iterator[subprocess.Popen[str]]:
-        pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    def start(self, *words: str, **streams: Any) -> Iterator[subprocess.Popen[str]]:
+        pipes: Any = {**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **streams}
         command = [self.release / "bin/fxstack", "run", *words]
         with subprocess.Popen(
             command, text=True, start_new_session=True, **pipes, **self.options()
@@ -263,7 +263,9 @@ def test_a_failure_is_named_and_leaves_no_process(user: User, deed: str, cause: 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "term", "kill"])
 def test_a_run_that_is_ended_leaves_no_process(user: User, how: str) -> None:
-    with user.start(*TWO, "--retries=3", "sh", "-c", f"trap '' TERM; {STRAYS}echo up; sleep 600") as job:
+    with user.start(
+        *TWO, "--retries=3", "--grace=1s", "sh", "-c", f"trap '' TERM; {STRAYS}echo up; sleep 600"
+    ) as job:
         assert job.stdout.readline() == "up\n"
         if how == "ctrl-c":
             os.killpg(job.pid, signal.SIGINT)
@@ -376,20 +378,23 @@ def test_a_pjm_job_gets_its_resources_and_shows_the_output_that_mpiexec_keeps(us
     asked = ["--queue=int", "--time=1:00:00", "--memory=28G", "--scheduler-option=-xSITE=a b"]
     show = "import os, sys; print([sys.argv[1:], os.getcwd(), *map(os.getenv, ['TF_A', 'SITE', 'TOKEN'])])"
     done = user.run(*SUBMIT, *TWO, *asked, "python", "-c", show, *ODD, TF_A="it's $x", TOKEN="secret")
-    expected = str([ODD, str(user.home), "it's $x", "a b", None])
+    expected = str([ODD, str(user.home), "it's $x", "a b", "secret"])
     assert (done.returncode, done.stdout.splitlines()) == (0, [expected] * 2), done.stderr
     (job,) = jobs(pjm)
     resources = "-L node=1 -L elapse=1:00:00 -L node-mem=28672Mi -L rscgrp=int -g hp000000 --mpi proc=2"
     assert " ".join(job["words"]).startswith(resources)
     assert (user.logs / "attempt-1/rank-1.log").read_text() == expected + "\n"
+    assert "secret" not in json.dumps(job)
+    assert not (user.logs / "environment").exists()
 
 
 def test_the_dry_run_of_a_submission_submits_the_same_job(user: User, pjm: Path) -> None:
-    printed = user.run(*SUBMIT, "--dry-run", "printf", "<%s>", *ODD).stdout
-    assert (jobs(pjm), os.listdir(user.home)) == ([], [])
+    user.environment["TOKEN"] = "secret"
+    printed = user.run(*SUBMIT, "--dry-run", "sh", "-c", 'printf "<%s>" $TOKEN "$@"', "sh", *ODD).stdout
+    assert (jobs(pjm), os.listdir(user.home), "secret" in printed) == ([], [], False)
     assert "submitted" in output("sh", "-c", printed, **user.options())
     wait_for(lambda: jobs(pjm)[0]["state"] == "EXT")
-    assert (user.logs / "stdout").read_text() == "".join(f"<{word}>" for word in ODD)
+    assert (user.logs / "stdout").read_text() == "".join(f"<{word}>" for word in ["secret", *ODD])
 
 
 def test_a_node_of_another_architecture_takes_its_own_release(user: User, pjm: Path) -> None:
@@ -413,14 +418,44 @@ def test_a_job_that_pjm_ends_at_its_limit_is_submitted_again_and_counts_on(user:
     assert "Job 9714 (PJM CODE 11) reached its time limit" in said
 
 
-def test_ctrl_c_cancels_a_submitted_job(user: User, pjm: Path) -> None:
-    with user.start(*SUBMIT, "--retries=1", "sh", "-c", "echo up; sleep 600") as process:
+def test_signals_reach_a_submitted_jobs_ranks_and_ctrl_c_lets_them_save(user: User, pjm: Path) -> None:
+    job = "trap 'echo usr1' USR1; trap 'sleep 2; echo saved; exit' TERM; echo up; "
+    job += "while :; do sleep 600 & wait; done"
+    with user.start(*SUBMIT, "--time=1h", "--retries=1", "sh", "-c", job) as process:
         assert process.stdout.readline() == "up\n"
+        process.send_signal(signal.SIGUSR1)
+        assert process.stdout.readline() == "usr1\n"
+        os.killpg(process.pid, signal.SIGINT)
+        printed, said = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, printed, "was cancelled" in said, len(jobs(pjm))) == (1, "saved\n", True, 1)
+    wait_for(lambda: not user.processes())
+
+
+def test_ctrl_c_cancels_a_job_that_waits_and_deletes_its_environment(user: User, pjm: Path) -> None:
+    write(pjm / "spool/closed")
+    with user.start(*SUBMIT, "true") as process:
+        assert "is submitted" in process.stderr.readline()
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(PATIENCE) == 1
-        assert "was cancelled" in process.stderr.read()
-    assert [job["code"] for job in jobs(pjm)] == [1]
-    wait_for(lambda: not user.processes())
+    assert ([job["state"] for job in jobs(pjm)], os.listdir(user.logs)) == (["CCL"], ["job.sh"])
+
+
+def test_a_submitted_job_stops_its_grace_ahead_of_pjm_and_counts_as_out_of_time(
+    user: User, pjm: Path
+) -> None:
+    site = json.loads((pjm / "site.json").read_text())
+    write(pjm / "site.json", json.dumps({**site, "wrapper": ["env", "PJM_ELAPSE_LIMIT=4"]}))  # never enforced
+    done = user.run(*SUBMIT, "--time=1h", "sleep", "600")
+    assert "seconds before the scheduler's" in done.stderr
+    assert (done.returncode, "Job 9714 (PJM CODE 0) reached its time limit" in done.stderr) == (1, True)
+    done = user.run(*SUBMIT, "--time=1m", "--grace=1m", "true")
+    assert (done.returncode, "the job has only 60" in done.stderr, len(jobs(pjm))) == (2, True, 1)
+
+
+def test_a_submitted_jobs_output_that_cannot_be_shown_is_a_failure(user: User, pjm: Path) -> None:
+    with open("/dev/full", "w") as full, user.start(*SUBMIT, "echo", "result", stdout=full) as process:
+        assert "could not be shown: No space left on device" in process.communicate(timeout=PATIENCE)[1]
+    assert (process.returncode, (user.logs / "stdout").read_text()) == (1, "result\n")
 
 
 def test_a_refused_submission_has_pjms_words_and_a_detached_one_its_number(user: User, pjm: Path) -> None:
@@ -433,3 +468,4 @@ def test_a_refused_submission_has_pjms_words_and_a_detached_one_its_number(user:
     write(pjm / "spool/closed")
     assert user.run(*SUBMIT, "--detach", "true").stdout == "9714\n"
     assert [job["state"] for job in jobs(pjm)] == ["QUE"]
+    assert (mode(user.logs), mode(user.logs / "environment")) == (0o700, 0o600)

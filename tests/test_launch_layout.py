@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import output, write
+from support import FUJITSU_MPI, OPEN_MPI, output, write
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
@@ -135,7 +135,7 @@ def test_every_worker_gets_the_same_cluster_and_its_own_nodes_layout(tmp_path: P
         hello(n, nodes[n], 4000 + rank, nic("docker0", "172.17.0.1/16"))
         for rank, n in enumerate((1, 2, 1, 2))
     ]
-    orders = layout.orders(hellos, Request(["x"], 2, tf_config=True), 3, "")
+    orders = layout.orders(hellos, Request(["x"], 2, tf_config=True), 3, OPEN_MPI)
     assert [topology.ranges(order["cpus"]) for order in orders] == ["0-23", "12-35", "24-47", "36-59"]
     workers = ["10.0.0.1:4000", "10.0.0.2:4001", "10.0.0.1:4002", "10.0.0.2:4003"]
     assert [json.loads(order["defaults"]["TF_CONFIG"]) for order in orders] == [
@@ -144,12 +144,39 @@ def test_every_worker_gets_the_same_cluster_and_its_own_nodes_layout(tmp_path: P
     last = orders[3]
     assert last["variables"] == {"FXSTACK_RANK": "3", "FXSTACK_LOCAL_RANK": "1", "FXSTACK_ATTEMPT": "3"}
     assert (last["defaults"]["OMP_NUM_THREADS"], last["defaults"]["TF_ENABLE_ONEDNN_OPTS"]) == ("24", "1")
-    assert last["unrouted"] == ["docker0"]
+    assert (last["unrouted"], last["shared_memory"]) == (["docker0"], False)
+
+
+def test_ranks_on_one_other_node_stay_off_the_network(tmp_path: Path) -> None:
+    hellos, request = (
+        [hello(2, machine(tmp_path, FX700), port) for port in (7, 8)],
+        Request(["x"], tf_config=True),
+    )
+    order = layout.orders(hellos, request, 1, OPEN_MPI)[0]
+    workers = json.loads(order["defaults"]["TF_CONFIG"])["cluster"]["worker"]
+    assert (workers, order["shared_memory"]) == (["127.0.0.1:7", "127.0.0.1:8"], True)
+    assert not layout.orders(hellos, request, 1, FUJITSU_MPI)[0]["shared_memory"]
+
+
+@pytest.mark.parametrize(
+    ("line", "chosen"),
+    [
+        ("btl = ^openib", True),
+        ("btl = self,vader,tcp", True),
+        ("btl = ^ofi,vader", False),
+        ("btl=self,tcp", False),
+    ],
+)
+def test_shared_memory_is_not_forced_on_a_site_that_turned_it_off(
+    tmp_path: Path, line: str, chosen: bool
+) -> None:
+    write(tmp_path / "etc/openmpi-mca-params.conf", f"# btl = tcp\n{line}\n")
+    assert bool(network.without_network(str(tmp_path), {"HOME": str(tmp_path)})) == chosen
 
 
 def test_cores_that_pjm_has_already_shared_out_are_not_divided_again(tmp_path: Path) -> None:
     hellos = [hello(1, machine(tmp_path, FX1000, cpus), 4000) for cpus in FX1000[4:]]
-    orders = layout.orders(hellos, Request(["x"], 4), 1, "")
+    orders = layout.orders(hellos, Request(["x"], 4), 1, None)
     assert [(topology.ranges(o["cpus"]), *o["memory"]) for o in orders] == list(zip(FX1000[4:], range(4, 8)))
 
 
@@ -157,7 +184,7 @@ def test_a_program_that_one_node_lacks_is_refused(tmp_path: Path) -> None:
     node = machine(tmp_path, FX700)
     with pytest.raises(BadInputError, match="train is missing on cn2"):
         layout.orders(
-            [hello(1, node, 1), {**hello(2, node, 1), "runnable": False}], Request(["train"]), 1, ""
+            [hello(1, node, 1), {**hello(2, node, 1), "runnable": False}], Request(["train"]), 1, None
         )
 
 

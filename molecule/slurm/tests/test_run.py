@@ -9,6 +9,14 @@ import pytest
 RUN = "cd /shared && fxstack/*/current/bin/fxstack run --submit slurm --queue a64fx --nodes 2"
 DESCEND = (Path(__file__).parents[2] / "training/files/descend.py").read_text()
 ODD = ["a b", "it's", '"$HOME"', "*", "", "a\n#SBATCH --nodes=9"]
+PRESS = """
+import signal, subprocess, sys
+job = subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE, text=True)
+for number in (signal.SIGUSR1, signal.SIGINT):
+    print(job.stdout.readline(), job.stdout.readline())
+    job.send_signal(number)
+print(job.stdout.read(), job.wait())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +39,15 @@ def test_two_nodes_train_under_srun_in_a_submitted_job_from_copies_that_sbcast_b
 def test_resources_reach_slurm_and_arguments_every_rank(alice, launcher):
     show = (
         "import os, sys; e = os.environ; "
-        "print([os.uname().nodename, sys.argv[1:], e['SLURM_MEM_PER_NODE'], e.get('https_proxy')]); "
+        "print([os.uname().nodename, sys.argv[1:], e['SLURM_MEM_PER_NODE'], e.get('https_proxy', e['A'])]); "
         "e['FXSTACK_RANK'] == '0' and os.system('squeue -h -j $SLURM_JOB_ID -o %l')"
     )
     run = f"{RUN} {launcher} --ranks-per-node 2 --time 7m --memory 1M -- python -c %s" + " %s" * len(ODD)
-    printed = alice.check_output(f"export https_proxy=http://127.0.0.1:1; {run}", show, *ODD)
-    assert sorted(printed.splitlines()) == ["7:00", *(str([f"cn{n}", ODD, "1", None]) for n in (1, 1, 2, 2))]
+    printed = alice.check_output(f"export A=mine https_proxy=http://127.0.0.1:1; {run}", show, *ODD)
+    assert sorted(printed.splitlines()) == [
+        "7:00",
+        *(str([f"cn{n}", ODD, "1", "mine"]) for n in (1, 1, 2, 2)),
+    ]
 
 
 def test_a_killed_rank_is_named_and_the_job_resumes_from_its_checkpoint(alice):
@@ -59,6 +70,21 @@ def test_slurms_time_limit_is_named(alice):
     done = alice.run(f"{RUN} --time 5m -- sh -c %s", shorten)
     assert re.search(r"Slurm job \d+ reached its time limit", done.stderr), done.stderr
     assert (done.rc, "(TIMEOUT on cn[1-2]) reached its time limit" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("launcher", ["", "--srun"])
+def test_usr1_and_then_ctrl_c_let_both_nodes_save(alice, launcher):
+    job = "trap 'echo usr1' USR1; trap 'sleep 3; echo saved; exit' TERM; echo up; "
+    job += "while :; do sleep 600 & wait; done"
+    run = RUN.replace("&&", "&& python3.11 -c %s")
+    printed = alice.check_output(f"{run} {launcher} -- sh -c %s", PRESS, job)
+    assert printed.split() == ["up", "up", "usr1", "usr1", "saved", "saved", "1"]
+
+
+def test_the_time_left_is_slurms_own(alice):
+    done = alice.run(f"{RUN} --scheduler-option=--time=10 --grace 1h -- true")
+    left = re.search(r"the job has only (\d+)", done.stderr)
+    assert (done.rc, 300 < int(left[1]) <= 600) == (2, True), done.stderr
 
 
 def test_a_job_that_can_never_start_is_cancelled(alice):

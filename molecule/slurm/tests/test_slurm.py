@@ -79,9 +79,9 @@ def test_check_mode_leaves_nothing(controller, admin):
 
 
 def test_a_users_own_job_gets_its_ranks_on_all_its_nodes(alice):
-    job = f"{PREFIX}/*/current/bin/fxstack run --nodes 2 --ranks-per-node 3 --oversubscribe -- uname -n"
-    alice.check_output("cd /shared && sbatch --wait -p a64fx -N 2 --export=NONE -o ranks --wrap %s", job)
-    assert sorted(alice.check_output("cat /shared/ranks").split()) == ["cn1"] * 3 + ["cn2"] * 3
+    job = f"{PREFIX}/*/current/bin/fxstack run -- uname -n"
+    alice.check_output("cd /shared && sbatch --wait -p a64fx -N 2 -n 4 --export=NONE -o ranks --wrap %s", job)
+    assert sorted(alice.check_output("cat /shared/ranks").split()) == ["cn1"] * 2 + ["cn2"] * 2
 
 
 def test_a_killed_playbooks_job_is_taken_up_again(controller, admin):

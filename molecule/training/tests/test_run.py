@@ -94,6 +94,12 @@ def test_ctrl_c_leaves_nothing_on_either_node_and_mpi_is_kept_off_the_bridge(bob
     assert (printed.split(), left(node)) == (["lo,sppp,docker0", "lo,sppp,docker0", "1"], [])
 
 
+def test_both_nodes_get_bobs_variables_and_one_that_lacks_his_folder_refuses(bob):
+    assert bob.check_output(f"HF_HOME=/hf {RUN} --hosts cn1,cn2 -- printenv HF_HOME") == "/hf\n/hf"
+    done = bob.run(f"mkdir -p here && cd here && {RUN} --hosts cn1,cn2 -- pwd")
+    assert (done.rc, done.stdout, "cannot be entered on cn2: /home/bob/here" in done.stderr) == (2, "", True)
+
+
 def test_more_ranks_than_another_node_has_cores_are_refused_before_any_starts(bob, node):
     ranks = int(node("cn2").check_output("nproc")) + 1
     done = bob.run(f"{RUN} --hosts cn2 --ranks-per-node {ranks} -- touch /shared/ran")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,12 +22,13 @@ def add_to(commands: Commands) -> None:
     run = commands.add_parser("run", help="start a command on many ranks", allow_abbrev=False)
     add = run.add_argument
     where = run.add_mutually_exclusive_group().add_argument
-    where("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
+    where("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this job's nodes, or this host")
     where("--hostfile", type=Path, metavar="FILE", help="as for mpirun or Slurm: lines like cn01 slots=4")
-    add("--nodes", type=positive, metavar="N", help="the first N hosts, or nodes of this job")
-    add("--ranks-per-node", type=positive, metavar="N", help="default: the host file's slots, or 1")
+    add("--nodes", type=positive, metavar="N", help="only the first N of them")
+    add("--ranks-per-node", type=positive, metavar="N", help="default: the slots or the job's tasks")
     add("--srun", action="store_true", help="in a Slurm job, start the ranks with srun, not mpirun")
     add("--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00 or 90m")
+    add("--grace", type=_grace, metavar="T", help="between SIGTERM and SIGKILL; default: 2m")
     add("--retries", type=_count, default=0, metavar="N", help="start a failed command again, N times")
     add("--dry-run", action="store_true", help="print what would run, and stop")
     add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
@@ -72,6 +72,10 @@ def _seconds(text: str) -> int:
     return seconds
 
 
+def _grace(text: str) -> int:
+    return 0 if text in ("0", "0s") else _seconds(text)
+
+
 def _mebibytes(text: str) -> int:
     size = re.fullmatch(r"([1-9]\d{0,8})([MGT])(?:I?B|I)?", text.upper())
     if not size:
@@ -86,20 +90,30 @@ def _name(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from fxstack import _hosts
+    from fxstack import _hosts, _release
+    from fxstack._launch import allocation
     from fxstack._launch.request import Request
 
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not command:
         raise BadInputError("There is nothing to run. For example: fxstack run -- python train.py")
+    for name in _FOR_SUBMISSION:
+        if getattr(options, name) and not options.submit:
+            raise BadInputError(f"--{name.replace('_', '-')} needs --submit slurm or --submit pjm.")
     if options.log_dir is None:
         options.log_dir = os.environ.get("FXSTACK_LOG_DIR")
     if options.hostfile:
         listed = _hosts.read(options.hostfile)[: options.nodes]
-        options.hosts = ",".join(host.name for host in listed)
+        options.hosts = [host.name for host in listed]
         options.ranks_per_node = _hosts.ranks_per_node(listed, options.ranks_per_node)
+    elif options.hosts is not None:
+        options.hosts = _hosts.parse(options.hosts)
+    elif not options.submit:
+        options.hosts = allocation.hosts(_release.required().manifest["mpi"], options.nodes, os.environ)
+        nodes = len(options.hosts[: options.nodes])
+        options.ranks_per_node = options.ranks_per_node or allocation.ranks_per_node(nodes, os.environ)
     options.ranks_per_node = options.ranks_per_node or 1
-    same = ("ranks_per_node", "cores_per_rank", "bind", "srun", "tf_config", "label", "retries")
+    same = ("ranks_per_node", "cores_per_rank", "bind", "srun", "tf_config", "label", "retries", "grace")
     request = Request(
         command,
         oversubscribe=options.oversubscribe or os.environ.get("FXSTACK_OVERSUBSCRIBE") == "1",
@@ -111,15 +125,10 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _launch(options: argparse.Namespace, request: Request) -> int:
-    from fxstack import _hosts, _release
-    from fxstack._launch import command, job, logs, stage
+    from fxstack import _release
+    from fxstack._launch import allocation, command, job, logs, stage
 
-    for name in _FOR_SUBMISSION:
-        if getattr(options, name):
-            raise BadInputError(f"--{name.replace('_', '-')} needs --submit slurm or --submit pjm.")
-    hosts = ["localhost"] if options.hosts is None else _hosts.parse(options.hosts)
-    if options.hosts is None and options.nodes:
-        hosts = command.allocated_hosts(_release.required(), options.nodes, os.environ)
+    hosts = options.hosts
     if (options.nodes or 0) > len(hosts):
         where = options.hostfile or "--hosts"
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
@@ -128,13 +137,13 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
     staged = stage.root_in(request.stage_dir, release) if request.stage_dir else None
     launch = stage.redirect(launch, release, staged) if staged else launch
     if options.dry_run:
-        print(shlex.join(["env", *map("=".join, launch.settings.items()), *launch.command]))
+        print(launch.as_shell())
         return 0
     _refuse_root()
     job.check_here(launch, request)
     if staged:
         stage.spread(launch, release, staged, os.environ)
-    in_job = bool(command.scheduler_of(os.environ))
+    in_job = bool(allocation.scheduler_of(os.environ))
     return job.run(launch, request, options.job_folder or logs.new_folder(options.log_dir, in_job))
 
 
@@ -163,12 +172,12 @@ def _submit(options: argparse.Namespace, request: Request) -> int:
     resources = {name: getattr(options, name) for name in ("queue", "account", "memory")}
     resources.update(nodes=options.nodes or 1, options=options.scheduler_option or [])
     folder = Path(options.log_dir or logs.IN_JOBS, logs.name()).absolute()
-    submission = submit.plan(options.submit, resources, request, prefix, release, folder, os.environ)
+    submission = submit.plan(options.submit, resources, request, prefix, release, folder)
     if options.dry_run:
         print(submission.as_shell())
         return 0
     _refuse_root()
-    return submit.run(submission, request.retries, options.detach)
+    return submit.run(submission, request, options.detach)
 
 
 def _refuse_root() -> None:

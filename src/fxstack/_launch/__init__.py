@@ -4,6 +4,6 @@ mpirun, srun or horovodrun starts a wrapper for each rank (`rank`). The wrappers
 started them (`attempt`), which lays the ranks out, lets them go, and takes their output and their endings.
 """
 
-from fxstack._launch.command import spans_nodes
+from fxstack._launch.allocation import spans_nodes
 
 __all__ = ["spans_nodes"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import hmac
 import json
 import math
 import os
@@ -13,19 +14,37 @@ import signal
 import socket
 import subprocess
 import time
+from dataclasses import dataclass
 from typing import IO, Callable
 
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._launch import channel, diagnosis, layout, logs, network, processes, topology
+from fxstack._launch import channel, diagnosis, keys, launcher, layout, logs, network, processes, topology
 from fxstack._launch.channel import Channel
 from fxstack._launch.command import Launch
+from fxstack._launch.console import Console
 from fxstack._launch.diagnosis import Ending, Failure
-from fxstack._launch.rank import GRACE_SECONDS
+from fxstack._launch.program import STUCK_SECONDS
 from fxstack._launch.request import Request
 
 _GATHER_SECONDS = 300  # with no further rank, after the first
+_CAUSE_SECONDS = 15  # for the rank that others have lost to tell why
 _TAIL = 32_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all attempts of a run have in common."""
+
+    launch: Launch
+    request: Request
+    console: Console
+    folders: list[str]  # the working folder's names
+    grace: float
+    settle: float  # how long a scheduler's signal may take to reach the ranks by itself
+    reason_to_stop: Callable[[], Failure | None]
+    ending: list[signal.Signals]
+    to_pass_on: list[signal.Signals]
 
 
 class _Peer:
@@ -35,16 +54,22 @@ class _Peer:
         self.link, self.rank = link, -1
         self.hello: Json = {}
         self.errors, self.memory = b"", ""
-        self.ended = self.finished = False
+        self.trusted = self.ended = self.finished = self.killed = False
         self.in_line = {channel.STDOUT: False, channel.STDERR: False}
 
 
+def _name(peers: list[_Peer]) -> str:
+    return diagnosis.name_ranks({peer.rank: peer.hello["host"] for peer in peers})
+
+
 class Attempt:
-    def __init__(self, launch: Launch, request: Request, number: int, files: logs.Logs) -> None:
-        self._launch, self._request, self._number, self._logs = launch, request, number, files
+    def __init__(self, run: Run, number: int, files: logs.Logs) -> None:
+        self._run, self._launch, self._console = run, run.launch, run.console
+        self._number, self._logs = number, files
         self._selector = selectors.DefaultSelector()
         self._greeting, self._key = os.urandom(8).hex(), os.urandom(16).hex()
-        self._connected: list[_Peer] = []
+        self._connected: set[_Peer] = set()
+        self._paused: dict[_Peer, int] = {}  # with the descriptor that is full
         self._ranks: dict[int, _Peer] = {}
         self._endings: list[Ending] = []
         self._failure: Failure | None = None  # one that is no rank's
@@ -52,55 +77,126 @@ class Attempt:
         self._stop_at = math.inf
         self._started = self._stopping = self._launcher_ended = False
         self._launcher_said = b""
+        self._running: list[_Peer] = []  # when they were told to stop
+        variables = {**run.launch.users, **run.launch.settings}
+        del variables[channel.VARIABLE]
+        setup = {
+            "environment": {channel.encode(name): channel.encode(value) for name, value in variables.items()},
+            "folders": list(map(channel.encode, run.folders)),
+            "by_scheduler": run.launch.by_scheduler,
+            "terminal": os.isatty(1),
+            "grace": run.grace,
+        }
+        self._setup = json.dumps(setup).encode()
 
-    def run(self, reason_to_stop: Callable[[], Failure | None]) -> Failure | None:
+    def run(self) -> Failure | None:
         """Returns once the launcher and every rank have gone."""
         launch = self._launch
-        listener = socket.create_server((network.LOOPBACK if launch.local else "", 0), backlog=4096)
-        self._listener = listener
-        self._selector.register(listener, selectors.EVENT_READ, self._accept)
-        place = [str(listener.getsockname()[1]), os.uname().nodename]
+        self._listener = socket.create_server((network.LOOPBACK if launch.local else "", 0), backlog=4096)
+        self._selector.register(self._listener, selectors.EVENT_READ, self._accept)
+        place = [str(self._listener.getsockname()[1]), os.uname().nodename]
         place += [network.LOOPBACK] if launch.local else network.own_addresses()
-        environment = {**launch.environment, channel.VARIABLE: ",".join([self._greeting, self._key, *place])}
-        pipe = subprocess.PIPE
-        with listener, self._selector, contextlib.closing(self._logs):  # noqa: SIM117
-            with subprocess.Popen(launch.command, env=environment, stdout=pipe, stderr=pipe) as launcher:
-                for descriptor, stream in enumerate((launcher.stdout, launcher.stderr), 1):
-                    assert stream  # noqa: S101
-                    relay = functools.partial(self._relay, stream, descriptor)
-                    self._selector.register(stream, selectors.EVENT_READ, relay)
-                try:
-                    self._watch(launcher, reason_to_stop)
-                finally:
-                    self._stop(launcher)
-        return self._verdict(launcher.returncode)
+        control = ",".join([self._greeting, "" if launch.gloo else self._key, *place])
+        with self._listener, self._selector, contextlib.closing(self._logs), contextlib.ExitStack() as stack:
+            if launch.gloo:
+                stack.callback(keys.discard, self._greeting)
+                failure = self._deliver_key()
+                if failure:
+                    return failure
+            process = stack.enter_context(launcher.started(launch, control))
+            for descriptor, stream in enumerate((process.stdout, process.stderr), 1):
+                assert stream  # noqa: S101
+                relay = functools.partial(self._relay, stream, descriptor)
+                self._selector.register(stream, selectors.EVENT_READ, relay)
+            try:
+                self._watch(process)
+            finally:
+                self._stop(process)
+        failure = self._verdict(process.returncode)
+        return failure and failure._replace(text=failure.text + self._who_was_left())
 
-    def _watch(self, launcher: subprocess.Popen[bytes], reason_to_stop: Callable[[], Failure | None]) -> None:
-        while launcher.poll() is None and time.monotonic() < self._stop_at and not self._failure:
-            self._pump(0.1)
-            self._failure = self._failure or reason_to_stop()
+    def _deliver_key(self) -> Failure | None:
+        try:
+            keys.deliver(self._key, self._greeting, self._launch.hosts, lambda: self._run.ending)
+        except keys.UndeliveredError as error:
+            self._console.write(2, str(error).encode())
+            failure = diagnosis.of_launcher(f"ssh {error.host}", error.status, str(error), [error.host])
+            return self._run.reason_to_stop() or failure
+        return self._run.reason_to_stop()
+
+    def _watch(self, process: subprocess.Popen[bytes]) -> None:
+        while process.poll() is None and time.monotonic() < self._stop_at and not self._failure:
+            self._pump(0.01 if self._paused else 0.1)
+            launcher.pass_typing(process)
+            self._pass_signals_on()
+            self._failure = self._failure or self._run.reason_to_stop()
+        if self._run.ending:
+            self._wait(self._run.settle, lambda: False)
         self._wait(1, lambda: not self._pump(0))  # what was on its way
-        self._failure = self._failure or (None if launcher.returncode == 0 else reason_to_stop())
-        self._launcher_ended = launcher.poll() is not None
+        self._failure = self._failure or (None if process.returncode == 0 else self._run.reason_to_stop())
+        self._launcher_ended = process.poll() is not None
 
-    def _stop(self, launcher: subprocess.Popen[bytes]) -> None:
+    def _pass_signals_on(self) -> None:
+        while self._run.to_pass_on:
+            number = self._run.to_pass_on.pop(0)
+            if number == signal.SIGTSTP:  # Ctrl-Z
+                self._tell_all({"signal": signal.SIGSTOP})
+                os.kill(os.getpid(), signal.SIGSTOP)
+                self._tell_all({"signal": signal.SIGCONT})
+            elif self._started:
+                self._wait(self._run.settle, lambda: False)
+                self._tell_all({"signal": number})
+            else:
+                self._console.say(f"{number.name} is ignored, since no rank has started yet.")
+
+    def _tell_all(self, order: Json) -> None:
+        for peer in self._connected if self._started else ():
+            if peer.rank >= 0:
+                peer.link.say(order)
+
+    def _stop(self, process: subprocess.Popen[bytes]) -> None:
         self._stopping = True
         self._stop_listening()
+        self._running = [peer for peer in self._ranks.values() if self._started and not peer.ended]
         for peer in self._connected:
             peer.link.say({"stop": True})
-        self._wait(2 * GRACE_SECONDS + 2, lambda: all(p.finished or p.rank < 0 for p in self._connected))
+        self._give_grace()
         for peer in self._connected:
             peer.link.hang_up()
         # A launcher ends by itself when its ranks do, and is best left to clear up undisturbed.
-        self._wait(10 if self._ranks else 0, lambda: launcher.poll() is not None)
-        if launcher.poll() is None:
-            launcher.terminate()
-            self._wait(10, lambda: launcher.poll() is not None)
-        if launcher.poll() is None:
-            processes.send(signal.SIGKILL, [*processes.descendants(launcher.pid), launcher.pid])
+        self._wait(10 if self._ranks else 0, lambda: process.poll() is not None)
+        if process.poll() is None:
+            process.send_signal(signal.SIGINT)
+            self._wait(10, lambda: process.poll() is not None)
+        if process.poll() is None:
+            processes.send(signal.SIGKILL, [*processes.descendants(process.pid), process.pid])
         self._wait(2, lambda: not self._connected)
         for peer in list(self._connected):
             self._drop(peer)
+
+    def _give_grace(self) -> None:
+        def saving() -> list[_Peer]:
+            return [peer for peer in self._connected if peer.rank >= 0 and not peer.finished]
+
+        def is_over() -> bool:
+            self._pass_signals_on()
+            return not saving() or signal.SIGINT in self._run.ending[signals_before:]
+
+        signals_before, grace = len(self._run.ending), self._run.grace
+        self._wait(min(grace, 2), is_over)
+        if grace > 2 and not is_over():
+            self._console.say(
+                f"Waiting up to {grace:.0f} seconds for {_name(saving())} to end. Ctrl-C kills them now."
+            )
+            self._wait(grace - 2, is_over)
+        if signal.SIGINT in self._run.ending[signals_before:]:
+            self._tell_all({"kill": True})
+        self._wait(STUCK_SECONDS + 10, lambda: not saving())
+
+    def _who_was_left(self) -> str:
+        killed = [peer for peer in self._ranks.values() if peer.killed]
+        text = f"\nStill running then: {_name(self._running)}." if self._running and self._failure else ""
+        return text + (f"\nStill running after SIGTERM, and killed: {_name(killed)}." if killed else "")
 
     def _verdict(self, status: int) -> Failure | None:
         failure = self._failure or diagnosis.first_failure(self._endings)
@@ -112,7 +208,8 @@ class Attempt:
             return self._wrong_size(f"only {len(self._ranks)} started")
         # The launcher acted before we did, so the ranks that it ended are not to blame.
         said = self._launcher_said.decode(errors="replace")
-        aborted = diagnosis.of_abort(said, {rank: peer.hello["host"] for rank, peer in self._ranks.items()})
+        hosts = {rank: peer.hello["host"] for rank, peer in self._ranks.items()}
+        aborted = diagnosis.of_abort(said, hosts, self._endings)
         program = os.path.basename(self._launch.command[0])
         own = diagnosis.of_launcher(program, status, said, self._silent_hosts())
         if own.cause == diagnosis.UNREACHABLE:
@@ -140,6 +237,9 @@ class Attempt:
         events = self._selector.select(seconds)
         for key, _ in events:
             key.data()
+        for peer in [peer for peer, full in self._paused.items() if not self._console.is_full(full)]:
+            del self._paused[peer]
+            peer.link.say({"pause": False})
         return bool(events)
 
     def _stop_within(self, seconds: float) -> None:
@@ -152,21 +252,13 @@ class Attempt:
         self._launcher_said = (self._launcher_said + data)[-_TAIL:]
         self._logs.add("launcher", data)
         if not self._stopping:  # from then on it only reports what we did
-            self._show(descriptor, data)
-
-    def _show(self, descriptor: int, data: bytes) -> None:
-        try:
-            logs.write(descriptor, data)
-        except BrokenPipeError:
-            self._failure = self._failure or Failure(diagnosis.INTERRUPTED, "Its output was closed.")
-        except OSError:  # a full disk, or a terminal that has gone
-            pass
+            self._console.write(descriptor, data, droppable=True)
 
     def _accept(self) -> None:
         if self._listener.fileno() >= 0:
             with contextlib.suppress(ConnectionError):
                 peer = _Peer(Channel(self._listener.accept()[0]))
-                self._connected.append(peer)
+                self._connected.add(peer)
                 self._selector.register(peer.link, selectors.EVENT_READ, functools.partial(self._hear, peer))
                 peer.link.say({"greeting": self._greeting})
 
@@ -189,7 +281,7 @@ class Attempt:
         frames = peer.link.receive()
         for kind, data in frames or []:
             if peer.rank < 0:
-                if not self._join(peer, data):
+                if self._stopping or not (self._join if peer.trusted else self._admit)(peer, data):
                     frames = None
                     break
             elif kind == channel.MESSAGE:
@@ -199,13 +291,18 @@ class Attempt:
         if frames is None:
             self._drop(peer)
 
+    def _admit(self, peer: _Peer, data: bytes) -> bool:
+        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):  # a port scan, say
+            peer.trusted = hmac.compare_digest(json.loads(data)["key"], self._key)
+        if peer.trusted:
+            peer.link.send(channel.MESSAGE, self._setup)
+        return peer.trusted
+
     def _join(self, peer: _Peer, data: bytes) -> bool:
+        hello = json.loads(data)
         try:
-            hello = json.loads(data)
-            if hello["key"] != self._key or self._stopping:
-                return False
             hello.update(address=peer.link.socket.getpeername()[0], called=peer.link.socket.getsockname()[0])
-        except (ValueError, TypeError, KeyError, OSError):  # a port scan, say
+        except OSError:
             return False
         ranks, rank = self._launch.ranks, int(hello["rank"]) if hello["rank"].isdecimal() else -1
         if hello["size"] not in ("", str(ranks)) or rank in self._ranks or not 0 <= rank < ranks:
@@ -222,9 +319,8 @@ class Attempt:
         self._stop_listening()
         peers = [self._ranks[rank] for rank in sorted(self._ranks)]
         try:
-            orders = layout.orders(
-                [p.hello for p in peers], self._request, self._number, self._launch.mpi_root
-            )
+            hellos = [peer.hello for peer in peers]
+            orders = layout.orders(hellos, self._run.request, self._number, self._launch.mpi)
         except BadInputError as error:
             self._failure = Failure(diagnosis.REFUSED, str(error))
             return
@@ -240,11 +336,14 @@ class Attempt:
         self._logs.add(f"rank-{peer.rank}", data)
         if kind == channel.STDERR:
             peer.errors = (peer.errors + data)[-_TAIL:]
-        if self._request.label:
+        if self._run.request.label:
             label, went_on = b"[%d] " % peer.rank, peer.in_line[kind]
             peer.in_line[kind] = not data.endswith(b"\n")
             data = label * (not went_on) + re.sub(rb"(?s)\n(?=.)", b"\n" + label, data)
-        self._show(kind, data)
+        self._console.write(kind, data, droppable=self._stopping)
+        if self._console.is_full(kind) and peer not in self._paused:
+            self._paused[peer] = kind  # we read on, since how the rank ends comes the same way
+            peer.link.say({"pause": True})
 
     def _note(self, peer: _Peer, message: Json) -> None:
         host = peer.hello["host"]
@@ -255,12 +354,12 @@ class Attempt:
             cause = diagnosis.TIME if name == "SIGXCPU" else diagnosis.SIGNAL
             text = f"Rank {peer.rank} on {host} failed first: it was sent {name}."
             self._signalled = self._signalled or Failure(cause, text, peer.rank, host)
-            self._stop_within(GRACE_SECONDS)
+            self._stop_within(5)  # for mpirun to say why, if it was the sender
         elif "warning" in message:
-            logs.say(f"Rank {peer.rank} on {host} {message['warning']}")
+            self._console.say(f"Rank {peer.rank} on {host} {message['warning']}")
         elif "finished" in message:
-            peer.finished = True
-            if not self._stopping:
+            peer.finished, peer.killed = True, message["killed"]
+            if not self._stopping and not self._run.ending:
                 peer.link.hang_up()
 
     def _ended(self, peer: _Peer, ending: Ending) -> None:
@@ -268,7 +367,7 @@ class Attempt:
         self._endings.append(ending)
         if ending.status != 0:  # if it only lost a peer, that one may yet tell why
             self._stop_within(
-                GRACE_SECONDS if diagnosis.explain(ending).cause == diagnosis.UNREACHABLE else 0
+                _CAUSE_SECONDS if diagnosis.explain(ending).cause == diagnosis.UNREACHABLE else 0
             )
         if len(self._endings) == len(self._ranks) and self._stop_at < math.inf:
             self._stop_within(0)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import socket
 import struct
 
@@ -16,11 +17,21 @@ VARIABLE = "FXSTACK_CONTROL"  # GREETING,KEY,PORT,HOST,ADDRESS...
 MESSAGE, STDOUT, STDERR = 0, 1, 2
 _HEADER = struct.Struct("!BI")
 _LARGEST = 1 << 20
+LARGEST_ORDER = 64 << 20  # it holds the user's whole environment
+
+
+def encode(text: str) -> str:
+    """The bytes of a path or a variable, for JSON. The other end may have another locale."""
+    return os.fsencode(text).decode("latin-1")
+
+
+def decode(text: str) -> str:
+    return os.fsdecode(text.encode("latin-1"))
 
 
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket, self._received = connection, b""
+    def __init__(self, connection: socket.socket, largest: int = _LARGEST) -> None:
+        self.socket, self._received, self._largest = connection, b"", largest
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A node that loses power closes nothing. This notices it in two minutes.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -52,7 +63,7 @@ class Channel:
         frames = []
         while len(self._received) >= _HEADER.size:
             kind, size = _HEADER.unpack_from(self._received)
-            if kind > STDERR or size > _LARGEST:  # not one of ours
+            if kind > STDERR or size > self._largest:  # not one of ours
                 return None
             end = _HEADER.size + size
             if len(self._received) < end:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fxstack import _hosts
+from fxstack._launch import topology
 
 MEMORY, KILLED, SEGFAULT, ILLEGAL, SIGNAL = "memory", "killed", "segfault", "illegal-instruction", "signal"
 EXCEPTION, STATUS, WORLD_SIZE, UNREACHABLE = "exception", "status", "world-size", "unreachable"
 TIME, INTERRUPTED, LAUNCHER, REFUSED = "time-limit", "interrupted", "launcher", "refused"
+EARLY_EXIT, OUTPUT = "early-exit", "output"
 
 # What Horovod, Gloo, gRPC and Open MPI say when another rank is gone.
 _PEER = re.compile(
@@ -61,7 +63,30 @@ def first_failure(endings: list[Ending]) -> Failure | None:
         # A rank that raised may hang in MPI_Finalize until it is stopped.
         hung = (e for e in endings if e.stopped and _TRACEBACK.search(e.errors))
         failures += [explain(Ending(e.rank, e.host, 1, errors=e.errors)) for e in hung]
-    return min(failures, key=lambda failure: failure.cause == UNREACHABLE, default=None)
+    first = min(failures, key=lambda failure: failure.cause == UNREACHABLE, default=None)
+    return (early_exit(endings) or first) if first and first.cause == UNREACHABLE else first
+
+
+def early_exit(endings: list[Ending]) -> Failure | None:
+    """For a job whose ranks lost a peer: the first that had left with status 0."""
+    left = next((ending for ending in endings if ending.status == 0 and not ending.stopped), None)
+    if not left:
+        return None
+    text = (
+        f"Rank {left.rank} on {left.host} ended with status 0 while other ranks still needed it. "
+        "All must take as many steps: give each as many batches, and let none stop early by itself."
+    )
+    return Failure(EARLY_EXIT, text, left.rank, left.host)
+
+
+def name_ranks(hosts: dict[int, str]) -> str:
+    """Such as "ranks 0-3 on cn1, rank 6 on cn2"."""
+    ranks: dict[str, list[int]] = {}
+    for rank in sorted(hosts):
+        ranks.setdefault(hosts[rank], []).append(rank)
+    return _hosts.abbreviate(
+        [f"rank{'s' * (len(own) > 1)} {topology.ranges(own)} on {host}" for host, own in ranks.items()]
+    )
 
 
 def explain(ending: Ending) -> Failure:
@@ -112,13 +137,16 @@ def _cause(ending: Ending) -> tuple[str, str]:
     return STATUS, f"exit status {status}." + (f" Its last words: {said}" if said else "")
 
 
-def of_abort(said: str, hosts: dict[int, str]) -> Failure | None:
+def of_abort(said: str, hosts: dict[int, str], endings: list[Ending]) -> Failure | None:
     """mpirun itself ends all ranks when one breaks MPI's rules, and only it knows which."""
     found = _ABORTED.search(said)
     if not found:
         return None
     rank, deed = int(found[1] or found[2]), "called MPI_Abort" if found[1] else "left without MPI_Finalize"
     host = hosts.get(rank, "")
+    early = None if found[1] else early_exit([ending for ending in endings if ending.rank == rank])
+    if early and any(ending.status != 0 for ending in endings):
+        return early
     return Failure(STATUS, f"Rank {rank} on {host} failed first: it {deed}.", rank, host)
 
 

@@ -13,9 +13,14 @@ from fxstack._launch.request import Request
 _LARGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
 
 
-def orders(hellos: list[Json], request: Request, attempt: int, mpi_root: str) -> list[Json]:
+def orders(hellos: list[Json], request: Request, attempt: int, mpi: Json | None) -> list[Json]:
     """`hellos` are in the ranks' order, each with the two ends of its connection: `address` and `called`."""
     for hello in hellos:
+        if hello.get("folder_error"):
+            raise BadInputError(
+                f"The working folder cannot be entered on {hello['host']}: {hello['folder_error']}. "
+                "Start the job in a folder that all nodes have."
+            )
         if not hello["runnable"]:
             raise BadInputError(
                 f"{request.command[0]} is missing on {hello['host']}. It needs the same path on all nodes."
@@ -24,7 +29,7 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi_root: str) ->
             raise BadInputError(f"On {hello['host']}: {hello['refusal']}")
     nodes = _groups(range(len(hellos)), lambda rank: repr((hellos[rank]["host"], hellos[rank]["interfaces"])))
     lone = network.unrouted([hellos[ranks[0]]["interfaces"] for ranks in nodes])
-    workers = _workers(hellos) if request.tf_config else []
+    workers = _workers(hellos, len(nodes) == 1) if request.tf_config else []
     made: dict[int, Json] = {}
     for ranks, unrouted in zip(nodes, lone):
         # PJM has already given each rank cores of its own. Others give all the ranks of a node the same.
@@ -44,13 +49,16 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi_root: str) ->
                     "defaults": defaults,
                     "variables": {f"FXSTACK_{name}": str(value) for name, value in numbers.items()},
                     "unrouted": unrouted,
-                    "mpi_root": mpi_root,
+                    "mpi_root": mpi["root"] if mpi else "",
+                    "shared_memory": len(nodes) == 1 and mpi is not None and mpi["kind"] != "fujitsu",
                 }
     return [made[rank] for rank in sorted(made)]
 
 
-def _workers(hellos: list[Json]) -> list[str]:
+def _workers(hellos: list[Json], one_node: bool) -> list[str]:
     """By addresses that have just carried a connection: a node's name may resolve to anything."""
+    if one_node:
+        hellos = [{**hello, "called": network.LOOPBACK} for hello in hellos]
     here = next(
         (hello["called"] for hello in hellos if hello["called"] != network.LOOPBACK), network.LOOPBACK
     )

@@ -8,11 +8,12 @@ import select
 import tempfile
 import time
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Callable
 
 from fxstack._errors import BadInputError
 
 IN_JOBS = "fxstack-logs"
+MOST_OPEN = 256
 
 
 def name() -> str:
@@ -55,10 +56,10 @@ def say(text: str) -> None:
 
 
 class Logs:
-    """One attempt's files. A full disk ends the logs, not the job."""
+    """One attempt's files. They are a copy of the output, so a full disk ends them and not the job."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, warn: Callable[[str], None]) -> None:
+        self.folder, self._warn = folder, warn
         self._files: dict[str, BinaryIO] = {}
 
     def add(self, name: str, data: bytes) -> None:
@@ -67,10 +68,12 @@ class Logs:
         try:
             if name not in self._files:
                 self.folder.mkdir(exist_ok=True)
+                if len(self._files) >= MOST_OPEN:
+                    self._files.popitem()[1].close()
                 self._files[name] = (self.folder / f"{name}.log").open("ab", buffering=0)
-            self._files[name].write(data)
+            write(self._files[name].fileno(), data)
         except OSError as error:
-            say(f"The job goes on without logs: {error}")
+            self._warn(f"The job goes on without logs: {error}")
             self.folder = None
 
     def close(self) -> None:

@@ -20,6 +20,7 @@ from fxstack._node.peers import resolve
 LOOPBACK = "127.0.0.1"
 _GET_ADDRESS, _GET_NETMASK = 0x8915, 0x891B
 _CHOSEN = re.compile(r"(?m)^\s*(OMPI_MCA_)?btl_tcp_if_(in|ex)clude\b")
+_NO_SHARED_MEMORY = re.compile(r"(?m)^\s*btl\s*=\s*(\^.*\b(vader|sm)\b|(?!.*\b(vader|sm)\b)\w)")
 
 
 def interfaces() -> list[Json]:
@@ -45,10 +46,15 @@ def own_addresses() -> list[str]:
     return [each["address"].partition("/")[0] for each in own]
 
 
+def is_own_name(host: str) -> bool:
+    """As far as can be told without a name server."""
+    name = os.uname().nodename
+    return host in ("localhost", LOOPBACK, name, name.partition(".")[0], *own_addresses())
+
+
 def is_this_node(host: str) -> bool:
     """mpirun uses no SSH to its own node, so sites often have no key for that."""
-    name = os.uname().nodename
-    return host in ("localhost", name, name.partition(".")[0]) or resolve(host) in own_addresses()
+    return is_own_name(host) or is_own_name(resolve(host))
 
 
 def in_order_of_trial(addresses: list[str], own: list[Json]) -> list[str]:
@@ -86,7 +92,18 @@ def unrouted(nodes: list[list[Json]]) -> list[list[str]]:
 
 def site_chose_interfaces(mpi_root: str, environment: Mapping[str, str]) -> bool:
     """Open MPI stops if it is told both what to include and what to exclude."""
+    return any(map(_CHOSEN.search, [*environment, *_parameter_files(mpi_root, environment)]))
+
+
+def without_network(mpi_root: str, environment: Mapping[str, str]) -> dict[str, str]:
+    """For Open MPI's ranks on one node: shared memory alone. Its TCP listens on every interface."""
+    if any(map(_NO_SHARED_MEMORY.search, _parameter_files(mpi_root, environment))):
+        return {}
+    return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+
+
+def _parameter_files(mpi_root: str, environment: Mapping[str, str]) -> list[str]:
     folders = [f"{mpi_root}/etc", *map(str, Path("/etc").glob("openmpi*"))]
     files = [Path(folder, "openmpi-mca-params.conf") for folder in folders]
     files.append(Path(environment.get("HOME", "/"), ".openmpi/mca-params.conf"))
-    return any(map(_CHOSEN.search, [*environment, *map(text_of, files)]))
+    return list(map(text_of, files))

@@ -7,7 +7,6 @@ import ctypes
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 from typing import Iterable
 
@@ -21,15 +20,43 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def guard_group() -> subprocess.Popen[bytes]:
-    """A shell that kills our process group if we die before we have killed that shell."""
-    if os.getpgrp() != os.getpid():
-        os.setpgid(0, 0)
-    script = "trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU; read -r _; kill -s KILL 0"
-    null = subprocess.DEVNULL
-    return subprocess.Popen(
-        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=null, stderr=null, env={}
-    )
+class Guard:
+    """A process that kills our process group if we die before we have dismissed it.
+
+    It blocks all signals. So those that wait at it were sent to the whole group, and not to us alone.
+    """
+
+    def __init__(self) -> None:
+        if os.getpgrp() != os.getpid():
+            os.setpgid(0, 0)
+        reader, self._writer = os.pipe()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.closerange(0, reader)
+                os.closerange(reader + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+                os.read(reader, 1)
+            finally:
+                os.killpg(0, signal.SIGKILL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        os.close(reader)
+
+    def has_seen(self, number: signal.Signals) -> bool:
+        waiting = re.search(r"(?m)^ShdPnd:\s*(\w+)", text_of(Path(f"/proc/{self.pid}/status")))
+        return bool(waiting and int(waiting[1], 16) >> (number - 1) & 1)
+
+    def dismiss(self) -> None:
+        with contextlib.suppress(ChildProcessError):  # it has died, and its number may be another's
+            if not os.waitpid(self.pid, os.WNOHANG)[0]:
+                os.kill(self.pid, signal.SIGKILL)
+                os.waitpid(self.pid, 0)
+
+
+def is_in_our_group(pid: int) -> bool:
+    with contextlib.suppress(ProcessLookupError):
+        return os.getpgid(pid) == os.getpgrp()
+    return False
 
 
 def descendants(ancestor: int) -> list[int]:

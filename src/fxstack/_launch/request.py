@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+GRACE_SECONDS = 120
+
 
 @dataclass(frozen=True)
 class Request:
@@ -17,4 +19,5 @@ class Request:
     label: bool = False
     retries: int = 0
     seconds: int = 0  # 0: no limit of ours
+    grace: int | None = None  # between SIGTERM and SIGKILL; None: GRACE_SECONDS, or less in a short job
     stage_dir: str = ""  # "": the ranks run from the prefix

@@ -14,7 +14,7 @@ from typing import Mapping
 
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import delete
-from fxstack._launch import archive, command, network
+from fxstack._launch import allocation, archive, network
 from fxstack._launch.command import Launch
 from fxstack._node.job_keys import ssh_options
 from fxstack._node.process import tail
@@ -83,14 +83,14 @@ def spread(launch: Launch, release: Release, root: Path, inherited: Mapping[str,
 
 
 def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: Mapping[str, str]) -> None:
-    name, scheduler = archive.name_of(release, root), command.scheduler_of(inherited)
+    name, scheduler = archive.name_of(release, root), allocation.scheduler_of(inherited)
 
     def script(text: str, source: object = "-") -> list[str]:
         return ["/bin/sh", "-c", text, "sh", str(root), name, str(source)]
 
-    if launch.local:
+    if launch.local and not launch.by_scheduler:
         _run(os.uname().nodename, script(_UNPACK, file))
-    elif not command.spans_nodes(scheduler, release.manifest["mpi"]):
+    elif not allocation.spans_nodes(scheduler, release.manifest["mpi"]):
         ssh = ["ssh", *ssh_options(inherited.get("HOME", "/")), "--"]
 
         def send(host: str) -> None:
@@ -112,7 +112,7 @@ def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: M
     else:
         if shutil.which("llio_transfer"):  # Fugaku's; if it declines, nodes read the file themselves
             subprocess.run(["llio_transfer", str(file)], capture_output=True, check=False)
-        mpiexec = [f"{launch.mpi_root}/bin/mpiexec", "-n", str(launch.ranks)]
+        mpiexec = [f"{release.manifest['mpi']['root']}/bin/mpiexec", "-n", str(launch.ranks)]
         _run("the job's nodes", [*mpiexec, *script(_UNPACK, file)])
 
 

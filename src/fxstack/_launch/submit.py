@@ -1,4 +1,4 @@
-"""`fxstack run --submit`: a job script that calls `fxstack run` on the job's nodes, and watching that job."""
+"""`fxstack run --submit`: a job script that calls `fxstack run` on the job's nodes."""
 
 from __future__ import annotations
 
@@ -6,26 +6,30 @@ import contextlib
 import os
 import shlex
 import shutil
-import signal
-import time
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any
 
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json, write_atomically
-from fxstack._launch import command, job, logs
-from fxstack._launch.request import Request
+from fxstack._errors import BadInputError
+from fxstack._files import Json, delete, read_record, write_atomically
+from fxstack._launch import deadline, diagnosis, environment, job, logs, signals
+from fxstack._launch.console import Console
+from fxstack._launch.request import GRACE_SECONDS, Request
+from fxstack._launch.watch import ENVIRONMENT, Watch
 from fxstack._node import batch, job_status
-from fxstack._node.job_status import Status
-from fxstack._node.probe import NETWORK_FILE_SYSTEMS
 from fxstack._node.process import attempt, clean_environment, search_path, tail
 from fxstack._release import Release
 
 _SCRIPT = "job.sh"
-_NOT_PASSED = ("FXSTACK_RELEASE", "FXSTACK_PREFIX", "PYTHONHOME")
-_SILENT_SECONDS = 900  # a scheduler that does not answer for so long is given up
-_ATTRIBUTE_CACHE_SECONDS = 70  # NFS may hide another node's new file for a minute
+# The scheduler signals the script, and sh takes a signal only while it waits for a job in the background.
+_WAIT = """_fxstack_run=$!
+for _fxstack_signal in INT TERM XCPU USR1 USR2; do
+    trap "kill -s $_fxstack_signal $_fxstack_run; _fxstack_again=true" "$_fxstack_signal"
+done
+while _fxstack_again=; wait $_fxstack_run; _fxstack_status=$?; do
+    [ "$_fxstack_again" ] && [ $_fxstack_status -gt 128 ] || end $_fxstack_status
+done"""
 _ENDINGS = {
     job_status.TIME: "reached its time limit. Raise --time, or give --retries",
     job_status.MEMORY: "ran out of memory. Lower the batch size or --ranks-per-node, or raise --memory",
@@ -50,7 +54,9 @@ class Submission:
         """What `run` does, for --dry-run."""
         end, folder = f"END-{self.folder.name}", shlex.quote(str(self.folder))
         write = f"cat >{_SCRIPT} <<'{end}' &&\n{self.script}{end}"
-        return f"mkdir -p -m 700 {folder} && cd {folder} && {write}\n{shlex.join(self.command)}"
+        save = f"{shlex.quote(sys.executable)} -I -m {environment.__name__} >{ENVIRONMENT}"
+        enter = f"mkdir -p -m 700 {folder} && cd {folder} && (umask 077 && {save})"
+        return f"{enter} && {write}\n{shlex.join(self.command)}"
 
 
 def plan(
@@ -60,7 +66,6 @@ def plan(
     prefix: Path | None,
     release: Release | None,
     folder: Path,
-    inherited: Mapping[str, str],
 ) -> Submission:
     """The job takes `release`, which we run in, if it suits its nodes; else `prefix`'s active one."""
     if ":" in request.command:
@@ -69,33 +74,31 @@ def plan(
         )
     if prefix and not any(prefix.glob("*/current/bin/fxstack")):
         raise BadInputError(f"No release is active in {prefix}. Give --prefix the value of fxstack_prefix.")
+    if request.seconds:
+        deadline.reserve(request.grace, request.seconds)  # not after hours in a queue
     quote = shlex.quote
-    own = release.manifest.get("environment", {}) if release else {}  # another release has its own
-    passed = {
-        name: value
-        for name, value in sorted(inherited.items())
-        if name.startswith(command.FORWARDED) and name.isidentifier()
-        if name not in _NOT_PASSED and own.get(name) != value
-    }
     lines = [
         "#!/bin/sh",
-        f"folder={quote(str(folder))}",
-        'exec >>"$folder/stdout" 2>>"$folder/stderr" </dev/null',
-        "trap : TERM XCPU  # outlast the scheduler's warning, so that the ranks can be stopped",
-        *(f"export {name}={quote(value)}" for name, value in passed.items()),
-        f'release={quote(str(prefix))}/"$(uname -m)"/current' if prefix else "release=",
+        f"_fxstack_folder={quote(str(folder))}",  # no name that the user's environment might have
+        'exec >>"$_fxstack_folder/stdout" 2>>"$_fxstack_folder/stderr" </dev/null',
+        'end() { echo "$1" >"$_fxstack_folder/status"; exit "$1"; }',
+        f'_fxstack_release={quote(str(prefix))}/"$(uname -m)"/current' if prefix else "_fxstack_release=",
     ]
     if release:
-        paths = [
-            f"{name}={quote(inherited[name])}" for name in ("PATH", "LD_LIBRARY_PATH") if name in inherited
-        ]
-        lines += [f'if [ "$(uname -m)" = {quote(release.manifest["arch"])} ]; then']
-        lines += [f"    release={quote(str(release.path))}", *(f"    export {path}" for path in paths), "fi"]
+        same = f'[ "$(uname -m)" = {quote(release.manifest["arch"])} ]'
+        lines.append(f"{same} && _fxstack_release={quote(str(release.path))}")
     words = shlex.join([f"--nodes={resources['nodes']}", *_options(request), "--", *request.command])
+    enter = " || ".join(f"cd {quote(name)}" for name in job.working_folders())
     lines += [
-        '[ -x "$release/bin/fxstack" ] || echo "fxstack: $(uname -n) sees no release for $(uname -m)." >&2',
-        f'cd {quote(os.getcwd())} && "$release/bin/fxstack" run --job-folder="$folder" {words}',
-        'status=$?; echo $status >"$folder/status"; exit $status',
+        f'_fxstack_saved=$(cat "$_fxstack_folder/{ENVIRONMENT}") || end 1',
+        f'rm "$_fxstack_folder/{ENVIRONMENT}"',
+        '[ -x "$_fxstack_release/bin/fxstack" ] ||',
+        '    { echo "fxstack: $(uname -n) sees no release for $(uname -m)." >&2; end 1; }',
+        f"{enter} ||",
+        '    { echo "fxstack: The working folder cannot be entered on $(uname -n)." >&2; end 2; }',
+        'eval "$_fxstack_saved"',
+        f'"$_fxstack_release/bin/fxstack" run --job-folder="$_fxstack_folder" {words} &',
+        _WAIT,
     ]
     name = f"fxstack-run-{folder.name[-6:]}"
     shape = {**resources, "ranks_per_node": request.ranks_per_node, "seconds": request.seconds}
@@ -112,42 +115,65 @@ def _options(request: Request) -> list[str]:
         "--srun": request.srun,
         "--tf-config" if request.tf_config else "--no-tf-config": request.tf_config is not None,
         "--label": request.label,
+        f"--grace={request.grace}s": request.grace is not None,
         f"--retries={request.retries}": request.retries,
         f"--stage-dir={request.stage_dir}": request.stage_dir,
     }
     return [option for option, wanted in chosen.items() if wanted]
 
 
-def run(submission: Submission, retries: int, detach: bool) -> int:
+def run(submission: Submission, request: Request, detach: bool) -> int:
+    saved = environment.as_script(os.environ)
     scheduler, folder = batch.scheduler_named(submission.scheduler), submission.folder
     for program in scheduler.PROGRAMS:
         if not shutil.which(program, path=search_path()):
             raise BadInputError(f"{os.uname().nodename} has no {program}. Submit from a login node.")
+    console = Console()
     logs.create(folder)
     write_atomically(folder / _SCRIPT, os.fsencode(submission.script), 0o700)
     os.chdir(folder)  # PJM writes its files where pjsub runs
-    output = _Output(folder)
-    with job.noting_signals() as signals:
-        for count in range(1, retries + 2):
-            number = _hand_in(scheduler, submission)
-            logs.say(f"Job {number} is submitted. Its output and logs are in {folder}")
-            if detach:
-                print(number)
-                return 0
-            status = _follow(scheduler, number, submission, output, signals)
-            code = _exit_status(folder, output, patient=not status.cause and not signals)
-            if code == 0:
-                return 0
-            if status.cause:
-                logs.say(f"Job {number} ({status.detail}) {_ENDINGS[status.cause]}.")
-            elif code is None:
-                said = "".join(file.read_text(errors="replace") for file in sorted(folder.glob("*.err")))
-                logs.say(f"Job {number} left no status. Do its nodes see {folder}?\n{tail(said)}".strip())
-            if signals or status.cause not in _WORTH_ANOTHER or max(count, job.attempts_in(folder)) > retries:
-                break
-            for stale in [folder / "status", *folder.glob("*.stats")]:  # they would speak for the next job
-                with contextlib.suppress(FileNotFoundError):
-                    stale.rename(folder / f"{stale.name}.{number}")
+    with signals.noting_the_end() as ending, signals.noting(*signals.PASSED_ON) as to_pass_on:
+        grace = GRACE_SECONDS if request.grace is None else request.grace
+        watch = Watch(scheduler, submission.name, folder, console, grace, ending, to_pass_on)
+        try:
+            code = _submit_until_done(watch, submission, saved, request.retries, detach)
+        finally:
+            whole = console.flush(lambda: ending) and not console.error and (detach or watch.show_the_rest())
+        if not whole:
+            why = console.error.strerror if console.error else "It was not read"
+            console.say(f"The job's output could not be shown: {why}. It is in {folder}")
+            console.flush(lambda: True)
+    return code or int(not whole)
+
+
+def _submit_until_done(watch: Watch, submission: Submission, saved: bytes, retries: int, detach: bool) -> int:
+    folder, console = submission.folder, watch.console
+    for count in range(1, retries + 2):
+        write_atomically(folder / ENVIRONMENT, saved, 0o600)
+        number = _hand_in(watch.scheduler, submission)
+        console.say(f"Job {number} is submitted. Its output and logs are in {folder}")
+        if detach:
+            console.write(1, f"{number}\n".encode())
+            return 0
+        status = watch.follow(number)
+        code = watch.exit_status(patient=not status.cause and not watch.ending)
+        if code == 0:
+            return 0
+        failure = read_record(folder / job.RESULT).get("failure") or {}
+        # It stops itself ahead of the scheduler, which then sees only that it failed.
+        cause = status.cause or (job_status.TIME if failure.get("cause") == diagnosis.TIME else "")
+        if cause:
+            console.say(f"Job {number} ({status.detail}) {_ENDINGS[cause]}.")
+        elif watch.ending:
+            console.say(f"Job {number} was cancelled.")
+        elif code is None:
+            said = "".join(file.read_text(errors="replace") for file in sorted(folder.glob("*.err")))
+            console.say(f"Job {number} left no status. Do its nodes see {folder}?\n{tail(said)}".strip())
+        if watch.ending or cause not in _WORTH_ANOTHER or max(count, job.attempts_in(folder)) > retries:
+            break
+        for stale in [folder / "status", folder / job.RESULT, *folder.glob("*.stats")]:
+            with contextlib.suppress(FileNotFoundError):  # they would speak for the next job
+                stale.rename(folder / f"{stale.name}.{number}")
     return 2 if code == 2 else 1
 
 
@@ -155,6 +181,7 @@ def _hand_in(scheduler: Any, submission: Submission) -> str:
     said = attempt(submission.command, 300, clean_environment(PWD=str(submission.folder)))[1]
     number = scheduler.submitted(said)
     if not number:
+        delete(submission.folder / ENVIRONMENT)
         if os.listdir(submission.folder) == [_SCRIPT]:
             shutil.rmtree(submission.folder)
         raise BadInputError(
@@ -162,70 +189,3 @@ def _hand_in(scheduler: Any, submission: Submission) -> str:
             f"--time and --memory. The command was: {shlex.join(submission.command)}"
         )
     return str(number)
-
-
-def _follow(
-    scheduler: Any, number: str, submission: Submission, output: _Output, signals: list[signal.Signals]
-) -> Status:
-    """Until the job has ended. A signal cancels it, but for a hang-up: a closed terminal costs no job."""
-    status, stuck, cancelled = Status(""), "", False
-    began = answered = time.monotonic()
-    while True:
-        before = status
-        status = Status(*scheduler.status(number, submission.name, submission.folder))
-        if not output.show():
-            signals.append(signal.SIGPIPE)
-        if status.phase == job_status.ENDED:
-            if stuck:
-                raise BadInputError(f"Job {number} can never start ({stuck}), and was cancelled.")
-            return status
-        if status.phase != job_status.UNKNOWN:
-            answered = time.monotonic()
-        if set(signals) == {signal.SIGHUP} or time.monotonic() - answered > _SILENT_SECONDS:
-            raise FxstackError(f"Job {number} goes on unwatched. {status.detail}".strip())
-        if status != before and status.phase in (job_status.QUEUED, job_status.RUNNING) and not cancelled:
-            logs.say(f"Job {number} is {status.phase}" + (f" ({status.detail})" if status.detail else ""))
-        stuck = stuck or (status.detail if status.phase == job_status.STUCK else "")
-        if (signals or stuck) and not cancelled:
-            cancelled, began = True, time.monotonic()
-            failed, said = attempt([scheduler.CANCEL, number], 120)
-            if failed and status.phase == job_status.UNKNOWN:
-                raise FxstackError(f"Job {number} could not be cancelled: {tail(said, 3)}")
-        # The output is read often; the scheduler is asked less and less.
-        ask_at = time.monotonic() + min(0.5 + (time.monotonic() - began) / 20, 30)
-        while time.monotonic() < ask_at and (cancelled or not signals):
-            time.sleep(0.2)
-            output.show()
-
-
-def _exit_status(folder: Path, output: _Output, patient: bool) -> int | None:
-    cached = patient and batch.file_system(folder) in NETWORK_FILE_SYSTEMS
-    deadline = time.monotonic() + (_ATTRIBUTE_CACHE_SECONDS if cached else 0)
-    while True:
-        text = (folder / "status").read_text().strip() if "status" in os.listdir(folder) else ""
-        output.show()
-        if text.isdecimal() or time.monotonic() >= deadline:
-            return int(text) if text.isdecimal() else None
-        time.sleep(1)
-
-
-class _Output:
-    """Copies what the job adds to its two files to ours."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._offsets, self._wanted = folder, {"stdout": 0, "stderr": 0}, True
-
-    def show(self) -> bool:
-        """Returns whether anyone still reads it."""
-        present = os.listdir(self._folder)  # listing makes NFS look again
-        for descriptor, name in enumerate(self._offsets, 1):
-            if name in present:
-                with (self._folder / name).open("rb") as file:
-                    file.seek(self._offsets[name])
-                    for data in iter(lambda: file.read(1 << 20), b""):
-                        self._offsets[name] += len(data)
-                        try:
-                            logs.write(descriptor, data)
-                        except OSError as error:
-                            self._wanted = self._wanted and not isinstance(error, BrokenPipeError)
-        return self._wanted

@@ -53,6 +53,8 @@ def sample(
     command, folder = [fxstack, "sample", *arguments, "--json"], os.environ.get("FXSTACK_JOB_FOLDER")
     if folder:  # a scheduler's job: on Fugaku, no rank's output reaches it
         command = ["/bin/sh", "-c", _INTO_FILE, folder, *command]
+    if not any(word.startswith(("--hosts", "--nodes")) for word in launch):
+        launch = [*launch, "--nodes=1"]  # the playbook may itself run in a job of many
     # A proof needs no core for each rank, and leaves no files. Older releases would refuse these as options.
     environment = clean_environment(FXSTACK_OVERSUBSCRIBE="1", FXSTACK_LOG_DIR="")
     status, output = attempt([fxstack, "run", *launch, "--", *command], timeout, environment)

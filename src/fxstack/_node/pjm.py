@@ -50,6 +50,10 @@ def submitted(output: str) -> Optional[str]:
     return found.group(1) if found else None
 
 
+def signalling(number: str, signal: str) -> List[str]:
+    return ["pjsig", "-s", signal, number]
+
+
 def status(number: str, name: str, folder: Path) -> Status:
     failed, output = attempt(["pjstat"], 120)
     if failed:

@@ -1,5 +1,6 @@
 """Slurm's commands, as the login node runs them."""
 
+import math
 import re
 from pathlib import Path
 from typing import List, Optional
@@ -68,6 +69,20 @@ def status(number: str, name: str, folder: Path) -> Status:
     # With several partitions, the reason is that of the last one tried, and another may take the job.
     phase = job_status.STUCK if _HOPELESS.fullmatch(reason) and "," not in partitions else job_status.QUEUED
     return Status(phase, detail="" if reason == "None" else reason)
+
+
+def signalling(number: str, signal: str) -> List[str]:
+    """The command that sends it to the job's script alone."""
+    return ["scancel", "--batch", f"--signal={signal}", number]
+
+
+def seconds_left(number: str) -> float:
+    # The number of an array's last job is also that of the whole array.
+    shown = attempt(["squeue", "--noheader", f"--jobs={number}", "--format=%A %L"], 10)[1]
+    found = re.search(rf"(?m)^{re.escape(number)} (?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$", shown)
+    if not found:
+        return math.inf
+    return sum(int(part or 0) * unit for part, unit in zip(found.groups(), (86400, 3600, 60, 1)))
 
 
 def is_out_of_time(number: str) -> bool:
