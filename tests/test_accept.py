@@ -258,8 +258,12 @@ def test_the_nodes_that_answer_run_alone_and_then_together_in_the_layouts_of_mos
     chosen = plan.make(["resnet50"], "full", [], [])
     lost, *runs = measure.Session(release, chosen, ["cn1", "cn2", "cn3", "cn4"], 60, fleet).run(across=True)
     assert launched == [
-        *(f"{host} --ranks-per-node={ranks} --cores-per-rank=12" for host in cores for ranks in (1, 4)),
-        "localhost --hosts=cn1,cn3,cn4 --ranks-per-node=4 --cores-per-rank=12",
+        *(
+            f"{host} --nodes=1 --ranks-per-node={ranks} --cores-per-rank=12"
+            for host in cores
+            for ranks in (1, 4)
+        ),
+        "localhost --hosts=cn[1,3-4] --ranks-per-node=4 --cores-per-rank=12",
     ]
     assert (lost, runs[-1]["layout"], runs[-1]["fcc"]) == (measure.lost("cn2", "No route."), "3x4x12", True)
 

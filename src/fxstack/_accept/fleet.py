@@ -16,8 +16,7 @@ from typing import Callable, Mapping
 from fxstack import _hosts
 from fxstack._accept.node import MARK
 from fxstack._files import Json
-from fxstack._launch import processes
-from fxstack._launch.command import FORWARDED
+from fxstack._launch import environment, processes
 from fxstack._node.job_keys import ssh_options
 from fxstack._node.process import tail
 from fxstack._release import Release
@@ -95,9 +94,7 @@ class _Link:
 class Fleet:
     def __init__(self, release: Release, most: int, signals: list[signal.Signals]) -> None:
         self._release, self._most, self.signals = release, most, signals
-        passed = (*FORWARDED, "PATH", "LD_LIBRARY_PATH")
-        environment = {name: value for name, value in os.environ.items() if name.startswith(passed)}
-        self._common = {"environment": environment, "folder": os.getcwd()}
+        self._common = {"environment": environment.shared(os.environ), "folder": os.getcwd()}
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * most + 100, hard)), hard))
 

@@ -12,7 +12,7 @@ from fxstack._accept.fleet import Fleet, slurm_nodes
 from fxstack._accept.plan import Layout, Plan
 from fxstack._errors import BadInputError
 from fxstack._files import Json
-from fxstack._launch import command, logs
+from fxstack._launch import allocation, logs
 from fxstack._release import Release
 
 _CHECK_SECONDS = 900  # a first read from a cold shared file system is slow
@@ -27,7 +27,9 @@ def hosts_for(listed: str | None, nodes: int | None, release: Release) -> list[s
     elif nodes and slurm_nodes(os.environ):
         hosts = slurm_nodes(os.environ)
     else:
-        hosts = [here, *command.allocated_hosts(release, nodes or 1, os.environ)[1:]]
+        hosts = [here]
+        if (nodes or 1) > 1:
+            hosts += allocation.hosts(release.manifest["mpi"], nodes, os.environ)[1:]
     if (nodes or 0) > len(hosts):
         raise BadInputError(f"--nodes is {nodes}, but there are {len(hosts)} hosts. Add to --hosts.")
     return [here if host == "localhost" else host for host in hosts[:nodes]]
@@ -39,7 +41,9 @@ def lost(host: str, why: str) -> Json:
 
 
 def placed_by_pjm(release: Release, inherited: Mapping[str, str]) -> bool:
-    return command.scheduler_of(inherited) == "pjm" and command.spans_nodes("pjm", release.manifest["mpi"])
+    return allocation.scheduler_of(inherited) == "pjm" and allocation.spans_nodes(
+        "pjm", release.manifest["mpi"]
+    )
 
 
 class Session:
@@ -95,8 +99,8 @@ class Session:
                 )
         return layouts
 
-    def _case(self, sample: str, layout: Layout, node: str, *where: str) -> Json:
-        launch = [*where, f"--ranks-per-node={layout.ranks}", f"--cores-per-rank={layout.cores}"]
+    def _case(self, sample: str, layout: Layout, node: str, where: str = "--nodes=1") -> Json:
+        launch = [where, f"--ranks-per-node={layout.ranks}", f"--cores-per-rank={layout.cores}"]
         return {
             "node": node,
             "sample": sample,
@@ -116,7 +120,7 @@ class Session:
         for kind in dict.fromkeys(facts["hardware"] for facts in self._facts.values()):
             hosts = [host for host, facts in self._facts.items() if facts["hardware"] == kind]
             count = len(self._hosts if self._pjm else hosts)
-            where = f"--nodes={count}" if self._pjm else f"--hosts={','.join(hosts)}"
+            where = f"--nodes={count}" if self._pjm else f"--hosts={_hosts.fold(hosts)}"
             for sample in self._plan.samples if count > 1 else ():
                 layout = max(self._layouts(sample, hosts[0]))._replace(nodes=count)
                 cases.append({**self._case(sample, layout, f"{count}-node job", where), "hardware": kind})

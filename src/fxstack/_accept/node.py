@@ -19,7 +19,8 @@ from pathlib import Path
 
 from fxstack import _release
 from fxstack._files import Json, delete, read_record
-from fxstack._launch import job, topology
+from fxstack._launch import job, signals, topology
+from fxstack._launch.environment import of_rank
 from fxstack._launch.topology import text_of
 from fxstack._node.probe import is_a64fx
 from fxstack._node.process import tail
@@ -47,7 +48,7 @@ def _say(message: Json) -> None:
 class _Node:
     def __init__(self, request: Json, signals: list[signal.Signals]) -> None:
         self._fxstack, self._signals = str(_release.required().path / "bin/fxstack"), signals
-        self._environment = {**os.environ, **request["environment"]}
+        self._environment = of_rank(request["environment"], os.environ, by_scheduler=False)
         self._environment.pop("FXSTACK_OVERSUBSCRIBE", None)  # a layout must be what its name says
         self.stopping = False
 
@@ -67,7 +68,9 @@ class _Node:
         logs = Path(tempfile.mkdtemp(prefix="fxstack-accept-"))
         command = [self._fxstack, "run", *case["launch"], f"--log-dir={logs}", "--"]
         command += [self._fxstack, "sample", case["sample"], *case["flags"], "--json"]
-        status, output, errors = self._run(command, environment)
+        # The samples get whole paths, so a run over --hosts needs no folder that all of them have.
+        folder = "/" if case["launch"][0].startswith("--hosts") else None
+        status, output, errors = self._run(command, environment, folder)
         results = re.findall(r'(?m)^\{"format": \d+, "sample".*', output)
         if not status and results:
             delete(logs)
@@ -83,10 +86,14 @@ class _Node:
             logs.rmdir()
         return {"error": f"{cause}\n\nThe run ended with:\n{tail(errors, 20)}"}
 
-    def _run(self, command: list[str], environment: dict[str, str]) -> tuple[int, str, str]:
+    def _run(
+        self, command: list[str], environment: dict[str, str], folder: str | None = None
+    ) -> tuple[int, str, str]:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             null = subprocess.DEVNULL
-            child = subprocess.Popen(command, env=environment, stdin=null, stdout=output, stderr=errors)
+            child = subprocess.Popen(
+                command, env=environment, cwd=folder, stdin=null, stdout=output, stderr=errors
+            )
             while child.poll() is None and not self.stopping:
                 self.stopping = bool(select.select([0], [], [], 0.1)[0] or self._signals)
             child.terminate()  # `fxstack run` clears up
@@ -103,8 +110,8 @@ def main() -> None:
         os.chdir(request["folder"])
     cores = len(topology.read(os.sched_getaffinity(0))["cpus"])
     _say({"facts": {"hardware": hardware(text_of(Path("/proc/cpuinfo"))), "cores": cores}})
-    with job.noting_signals() as signals:
-        node = _Node(request, signals)
+    with signals.noting_the_end() as ending:
+        node = _Node(request, ending)
         for number, case in enumerate(request["cases"]):
             if not node.stopping:
                 _say({"case": number, **(node.measure if request["measure"] else node.check)(case)})

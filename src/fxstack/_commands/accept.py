@@ -57,7 +57,8 @@ def add_to(commands: Commands) -> None:
 
 def _accept(options: argparse.Namespace) -> int:
     from fxstack._accept import judge, references, reports, table
-    from fxstack._launch import job, logs
+    from fxstack._launch import logs
+    from fxstack._launch.signals import noting_the_end
 
     tolerance = (
         None if options.tolerance is None else references.tolerance_in(options.tolerance, "--tolerance")
@@ -67,7 +68,7 @@ def _accept(options: argparse.Namespace) -> int:
     output = f"fxstack-accept-{time.strftime('%Y%m%d-%H%M%S')}" if options.output is None else options.output
     if output:
         reports.require_writable(Path(output))
-    with job.noting_signals() as signals:
+    with noting_the_end() as signals:
         runs = _earlier(options) if options.earlier else _measure(options, signals)
         report = judge.judge(runs, rules._replace(record=rules.record and not signals), baseline)
         try:

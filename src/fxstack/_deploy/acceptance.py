@@ -6,7 +6,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from fxstack import _launch
+from fxstack import _hosts, _launch
 from fxstack._accept import judge, measure, plan, references, reports, table
 from fxstack._deploy import survey, training
 from fxstack._deploy.context import Context
@@ -108,7 +108,7 @@ def _jobs(context: Context, release: str) -> list[tuple[list[str], list[str]]]:
         nodes, shapes = nodes if spans and settings["accept_across"] else 1, {}
         for sample in chosen.samples:
             shapes.setdefault(max(chosen.layouts_of(sample, context.facts["cpus"])).ranks, []).append(sample)
-    where = [f"--nodes={nodes}" if context.runs_jobs else f"--hosts={','.join(names)}"]
+    where = [f"--nodes={nodes}" if context.runs_jobs else f"--hosts={_hosts.fold(names)}"]
     where += ["--across"] * (settings["accept_across"] and nodes > 1)
     return [
         ([where[0], f"--ranks-per-node={ranks}"], [*where, *chosen.as_settings(samples), *samples])

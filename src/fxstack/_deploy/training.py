@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fxstack import _datasets, _launch
+from fxstack import _datasets, _hosts, _launch
 from fxstack._deploy import release, transfer
 from fxstack._deploy.context import Context
 from fxstack._errors import FxstackError
@@ -57,7 +57,7 @@ def train(context: Context) -> Json:
         return {"changed": True}
     if not status["current"]:
         raise FxstackError(f"No release is active in {context.prefix.root}. Run site.yml.")
-    launch = [f"--ranks-per-node={per_node}", *([f"--hosts={','.join(names)}"] if len(names) > 1 else [])]
+    launch = [f"--ranks-per-node={per_node}", *([f"--hosts={_hosts.fold(names)}"] if len(names) > 1 else [])]
     if context.runs_jobs:
         launch.append(f"--nodes={nodes}")
         if nodes < settings["train_nodes"]:

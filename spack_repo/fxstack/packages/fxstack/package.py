@@ -127,7 +127,9 @@ class Fxstack(StackPythonPackage):
         if os.geteuid() == 0:
             raise SkipTest("jobs do not run as root")
         command = self.prefix.bin.fxstack
-        Executable(command)("run", "--ranks-per-node=2", "--", command, "sample", "allreduce")
+        Executable(command)(
+            "run", "--nodes=1", "--ranks-per-node=2", "--", command, "sample", "allreduce"
+        )
 
     def test_doctor(self) -> None:
         """Check this host and the release"""
