@@ -131,6 +131,7 @@ def test_on_one_node_neither_we_nor_the_ranks_listen_on_the_network(user: User) 
 def test_a_rank_keeps_what_its_launcher_and_its_node_gave_it(tmp_path: Path) -> None:
     outer = {"SLURM_PROCID": "0", "OMPI_COMM_WORLD_RANK": "0", "HOSTNAME": "login", "SSH_AUTH_SOCK": "/agent"}
     job = {"SLURM_JOB_ID": "7", "OMPI_MCA_pml": "ucx", "HOME": str(tmp_path), "TMPDIR": "/nowhere", "A": "1"}
+    job.update(PMIX_INSTALL_PREFIX="/opt/mpi", OMPI_CC="fcc")
     users = environment.shared({**outer, **job})
     assert users == job
     given = {"SLURM_PROCID": "3", "OMPI_MCA_pml": "ob1", "HOSTNAME": "cn2", "TMPDIR": "/tmp"}

@@ -110,6 +110,7 @@ def plan(release: Release, request: Request, hosts: list[str], inherited: Mappin
         # horovodrun writes its whole environment on each rank's command line, which all users can read.
         needed = {*settings, *_FOR_HOROVODRUN, "HOROVOD_START_TIMEOUT"}
         variables = {name: value for name, value in variables.items() if name in needed}
+        variables["TF_CPP_MIN_LOG_LEVEL"] = "2"  # it imports TensorFlow itself; the ranks do not get this
     wrapper = [f"{release.path}/bin/python", "-I", "-m", "fxstack._launch.rank"]
     return Launch(
         command=[*launcher, *wrapper, os.path.abspath(program), *command[1:]],
