@@ -137,6 +137,10 @@ def test_a_slurm_jobs_nodes_are_given_to_mpirun(tmp_path: Path, mpi: Json) -> No
     launch = plan(tmp_path, mpi, allocated(mpi, SLURM), **SLURM)
     assert (values(launch, "--host"), values(launch, "--map-by")) == (["cn08:4,cn09:4"], ["ppr:4:node"])
     assert (launch.environment["FXSTACK_WORLD_SIZE"], launch.environment["SLURM_EXPORT_ENV"]) == ("8", "ALL")
+    release = Release(Path("/release"), {"mpi": mpi})
+    agents = values(launching.plan(release, Request(["sh"]), ["cn08", "cn09"], SLURM), "orte_launch_agent")
+    assert agents == ["/release/bin/python -I -m fxstack._launch.daemon"] * (mpi is OPEN_MPI)
+    assert values(launch, "orte_launch_agent") == []  # this release's path has a space
     assert values(plan(tmp_path, mpi, "cn09", **SLURM), "--host") == ["cn09:4"]
     assert values(plan(tmp_path, mpi, "localhost", **SLURM), "--host") == ["localhost:4"]
 

@@ -72,13 +72,23 @@ def test_slurms_time_limit_is_named(alice):
     assert (done.rc, "(TIMEOUT on cn[1-2]) reached its time limit" in done.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("launcher", ["", "--srun"])
-def test_usr1_and_then_ctrl_c_let_both_nodes_save(alice, launcher):
+def test_usr1_and_then_ctrl_c_let_both_nodes_save(alice):
     job = "trap 'echo usr1' USR1; trap 'sleep 3; echo saved; exit' TERM; echo up; "
     job += "while :; do sleep 600 & wait; done"
     run = RUN.replace("&&", "&& python3.11 -c %s")
-    printed = alice.check_output(f"{run} {launcher} -- sh -c %s", PRESS, job)
+    printed = alice.check_output(f"{run} --srun -- sh -c %s", PRESS, job)
     assert printed.split() == ["up", "up", "usr1", "usr1", "saved", "saved", "1"]
+
+
+def test_after_scancel_both_nodes_get_one_sigterm_and_time_to_save(alice):
+    code = (
+        "import os, signal, time; got = []; signal.signal(15, lambda *_: got.append(15)); "
+        "os.system('touch up$FXSTACK_RANK; [ -e up0 ] && [ -e up1 ] && scancel $SLURM_JOB_ID')\n"
+        "while not got: time.sleep(.1)\n"
+        "time.sleep(4); print('saved', got)"
+    )
+    done = alice.run(f"{RUN} -- python -c %s", code)
+    assert (done.rc, done.stdout) == (1, "saved [15]\n" * 2), done.stderr
 
 
 def test_the_time_left_is_slurms_own(alice):

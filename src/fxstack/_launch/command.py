@@ -96,6 +96,9 @@ def plan(release: Release, request: Request, hosts: list[str], inherited: Mappin
         if scheduler == "slurm":  # mpirun starts its daemons with srun, and would count tasks as slots
             launcher += ["--map-by", f"ppr:{ranks_per_node}:node", "--oversubscribe"]
             variables["SLURM_EXPORT_ENV"] = "ALL"  # sbatch --export=NONE would leave them without PATH
+            agent = [f"{release.path}/bin/python", "-I", "-m", "fxstack._launch.daemon"]
+            if mpi["kind"] != "fujitsu" and not local and " " not in agent[0]:  # mpirun splits it at spaces
+                launcher += ["--mca", "orte_launch_agent", " ".join(agent)]
         if mpi["kind"] == "fujitsu":
             launcher += ["--prefix", mpi["root"], "--mca", "pml", "ob1"]
         if hosts != ["localhost"]:  # only this node needs SSH to the others

@@ -13,10 +13,6 @@ from typing import Iterator
 from fxstack._launch import channel, signals
 from fxstack._launch.command import HOST_FILE, Launch
 
-# At any of these a launcher would kill the ranks within a second, or pass on what we do too.
-# Schedulers send them to every process of a job.
-_BLOCKED = (signal.SIGTERM, signal.SIGXCPU, *signals.PASSED_ON)
-
 
 @contextlib.contextmanager
 def started(launch: Launch, control: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -27,7 +23,7 @@ def started(launch: Launch, control: str) -> Iterator[subprocess.Popen[bytes]]:
             file = stack.enter_context(tempfile.NamedTemporaryFile("w", prefix="fxstack-hosts-"))
             print(launch.host_file, end="", file=file, flush=True)
             words[words.index(HOST_FILE)] = file.name
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, () if launch.gloo else _BLOCKED)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, () if launch.gloo else signals.KEPT_FROM_LAUNCHERS)
         try:
             process = subprocess.Popen(
                 words,

@@ -10,6 +10,8 @@ from typing import ContextManager, Iterator
 
 PASSED_ON = (signal.SIGUSR1, signal.SIGUSR2)
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGXCPU, signal.SIGHUP)
+# Schedulers send these to every process of a job. mpirun would kill the ranks, or pass on what we do too.
+KEPT_FROM_LAUNCHERS = (signal.SIGTERM, signal.SIGXCPU, *PASSED_ON)
 _ECHO_SECONDS = 1  # one that is sent to a process group also comes from a shell in it that passes it on
 
 

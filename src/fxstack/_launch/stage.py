@@ -65,7 +65,8 @@ def redirect(launch: Launch, release: Release, root: Path) -> Launch:
 
     words = list(launch.command)
     wrapper = words.index("fxstack._launch.rank")
-    for index in (words.index(f"{release.path}/bin/python"), wrapper + 1):
+    pythons = [at for at, word in enumerate(words[:wrapper]) if word.startswith(f"{release.path}/bin/python")]
+    for index in (*pythons, wrapper + 1):
         words[index] = moved(words[index])
     settings = {name: ":".join(map(moved, value.split(":"))) for name, value in launch.settings.items()}
     environment = {**launch.environment, **settings}
