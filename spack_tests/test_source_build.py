@@ -82,7 +82,8 @@ def test_a_failure_ends_with_a_report_and_the_next_job_downloads_no_archive_agai
     failed = build.spack.attempt("-e", build.environment, "install")
     report = build_report.find(failed.stdout + failed.stderr)
     assert "fx-tensorflow@2.99.0" in report, failed.stdout + failed.stderr
-    assert all(words in report for words in ("compiler: llvm@", "Spack 1.", "ERROR", "named.tar.gz"))
+    for words in ("compiler: llvm@", "Spack 1.", "ERROR", "named.tar.gz"):
+        assert words in report
     assert (len(report.splitlines()) < 16, str(build.spack.folder / "stage") in report) == (True, False)
 
     routes["/named.tar.gz"] = missing

@@ -31,7 +31,8 @@ def on_failure(phase: Callable[..., None]) -> Callable[..., None]:
 def _report(package: Any, phase: str) -> str:
     sys.stdout.flush()
     time.sleep(1)  # another process of Spack's writes the log
-    spec, log = package.spec, Path(package.log_path)
+    # Spack 1.1 logs each phase apart, and joins the logs only afterwards.
+    spec, log = package.spec, Path([package.log_path, *package.phase_log_files][-1])
     compilers = [
         tool.format("{name}@{version}") for tool in spec.dependencies(virtuals=("c", "cxx"))
     ]
