@@ -26,7 +26,8 @@ def installed(spack):
         pytest.skip("needs Open MPI")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        own = Spack(Path(folder))
+        kept = os.environ.get("FXSTACK_SPACK_TEST_STORE")
+        own = Spack(Path(folder), Path(kept) if kept else None)
         subprocess.run([own.clone / "stacks/configure", "gcc"], check=True)
         own(*ENVIRONMENT, "install")
         yield own
@@ -111,7 +112,8 @@ def test_the_stand_alone_tests_pass(installed):
 
 
 def test_horovod_is_linked_for_64_kib_pages_and_points_at_no_stage(installed):
-    (library,) = installed.store.glob("*/fx-horovod-*/lib/*/site-packages/horovod/tensorflow/mpi_lib*.so")
+    prefix = Path(installed(*ENVIRONMENT, "location", "--install-dir", "fx-horovod").strip())
+    (library,) = prefix.glob("lib/*/site-packages/horovod/tensorflow/mpi_lib*.so")
     headers = subprocess.check_output(["readelf", "--wide", "--segments", "--dynamic", library], text=True)
     assert {line.split()[-1] for line in headers.splitlines() if " LOAD " in line} == {"0x10000"}
     assert str(installed.folder / "stage") not in headers

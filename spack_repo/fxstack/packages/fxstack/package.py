@@ -95,7 +95,7 @@ class Fxstack(StackPythonPackage):
         spec, settings = self.spec, self.stack.settings
         horovod, python = spec["fx-horovod"], self.venv.python
         needed = spec.traverse(root=False, deptype=("link", "run"))
-        ours = [each for each in needed if each.dependencies("fx-venv")]
+        ours = [each for each in needed if each.dependencies("fx-venv", deptype="run")]
         built = [
             each.package for each in spec.traverse() if isinstance(each.package, StackPackage)
         ]
