@@ -1,4 +1,4 @@
-"""This host as a site for tf2.2: the fcc double, a Python 3.8, and Debian's libraries as externals."""
+"""This host as a site for tf2.2: the fcc double on clang 8, a Python 3.8, and Debian's libraries."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import conda_forge
 import pytest
 from doubles import fujitsu
 
@@ -24,17 +25,22 @@ _LIBRARIES = {
 _PROVIDERS = {"jpeg": "libjpeg-turbo", "pkgconfig": "pkgconf", "zlib-api": "zlib"}
 
 
-def configure(spack, compiler: Path, **more_externals: dict) -> None:
-    """Everything compiles at -O0. Skips the test if the host lacks something."""
+def install_fcc(folder: Path, fast: bool = True) -> Path:
+    """The double on clang 8. Skips the test if the host lacks something."""
     if os.uname().machine != "x86_64" or not shutil.which("dpkg-query"):
         pytest.skip("needs Debian on x86_64")
     if fujitsu.lacking():
         pytest.skip(f"needs {', '.join(fujitsu.lacking())}")
+    return fujitsu.install(folder, fast, clang=conda_forge.prefix(*fujitsu.CLANG))
+
+
+def configure(spack, compiler: Path, **more_externals: dict) -> None:
+    """Everything compiles at -O0. Skips the test if the host lacks something."""
+    folder = install_fcc(compiler)
     externals = {
         name: {"spec": f"{name}@{_version(package)} {variants}", "prefix": prefix}
         for name, (package, variants, prefix) in _LIBRARIES.items()
     }
-    folder = fujitsu.install(compiler, fast=True)
     packages = spack.site("fx700", "--compiler-dir", folder, "--python", _python())
     packages["all"]["require"] = ["target=x86_64"]
     packages["python"]["buildable"] = False

@@ -1,12 +1,12 @@
-"""Horovod 0.19.5, really compiled by its recipe, through the double of fcc and Fujitsu MPI."""
+"""Horovod 0.19.5, really compiled by its recipe, through the double of fcc on clang 8, and Fujitsu MPI."""
 
 import json
 import os
-import platform
 import shutil
 import subprocess
 from pathlib import Path
 
+import debian_site
 import pytest
 from doubles import fujitsu
 
@@ -28,11 +28,7 @@ def python_3_8() -> str:
 
 @pytest.fixture(scope="module")
 def compiler(spack):
-    if platform.machine() != "x86_64":
-        pytest.skip("needs x86_64, for TensorFlow 2.2's wheel")
-    if fujitsu.lacking():
-        pytest.skip(f"needs {', '.join(fujitsu.lacking())}")
-    return fujitsu.install(spack.folder / "tcsds", fast=True)
+    return debian_site.install_fcc(spack.folder / "tcsds")
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""tf2.2's compiled Python packages and its samples, built through %fj with the fcc double at -O0.
+"""tf2.2 around TensorFlow's x86_64 wheel, built through %fj with the fcc double on clang 8, at -O0.
 
 FXSTACK_SPACK_TEST_STORE names a store to keep, so that a second run compiles only what changed.
 Debian's SentencePiece library, and the trees in sample_trees.py, stand in for what GitHub has.
@@ -10,14 +10,16 @@ import re
 import subprocess
 from pathlib import Path
 
+import conda_forge
 import debian
 import debian_site
 import pytest
 import sample_trees
 from doubles import fujitsu
-from harness import CACHE, REPO, Spack
+from harness import REPO, Spack
 
 COMPILED = ("numpy", "scipy", "h5py", "grpcio", "sdists", "sample-sdists", "sentencepiece")
+BY_FCC = ("numpy", "scipy", "h5py", "sdists", "sample-sdists", "sentencepiece", "pyonmttok", "horovod")
 PROTOC = "3.12.4"  # the vendor's; Debian's writes code that is too new for the stack's protobuf
 _DIGESTS = """
 import json, spack.repo
@@ -44,7 +46,7 @@ def test_each_locked_sdist_is_the_source_of_exactly_one_recipe(spack, tmp_path):
 class Built:
     def __init__(self, spack: Spack):
         self.spack, self.environment = spack, spack.folder / "environment"
-        self.compiler = spack.store / ".fujitsu"  # its path is in the hashes
+        self.compiler = spack.store / ".fujitsu-clang"  # its path is in the hashes
 
     def __call__(self, *arguments) -> str:
         return self.spack("--env", self.environment, *arguments)
@@ -54,9 +56,16 @@ class Built:
         variables = {**os.environ, **self.spack.variables}
         subprocess.run(["unshare", "--map-root-user", "--net", *command], env=variables, check=True)
 
+    @property
+    def nodes(self) -> dict[str, dict]:
+        return json.loads((self.environment / "spack.lock").read_text())["concrete_specs"]
+
+    def fetch(self) -> None:
+        """By name, since Spack would try to download Fujitsu MPI, though it is an external."""
+        self("fetch", *(f"/{digest}" for digest, node in self.nodes.items() if "external" not in node))
+
     def prefix(self, name: str) -> Path:
-        nodes = json.loads((self.environment / "spack.lock").read_text())["concrete_specs"]
-        (digest,) = (digest for digest, node in nodes.items() if node["name"] == name)
+        (digest,) = (digest for digest, node in self.nodes.items() if node["name"] == name)
         return next(self.spack.store.glob(f"*/{name}-*-{digest}"))
 
     def run(self, package: str, *command, cwd: Path) -> str:
@@ -66,12 +75,7 @@ class Built:
 
 
 def protobuf() -> dict:
-    prefix = CACHE / f"protobuf-{PROTOC}"
-    if not (prefix / "bin/protoc").exists():
-        debian.require("micromamba")
-        create = ["micromamba", "create", "--yes", "--quiet", "--channel=conda-forge", f"--prefix={prefix}"]
-        subprocess.run([*create, f"libprotobuf={PROTOC}"], check=True)
-    return {"spec": f"protobuf@{PROTOC}", "prefix": str(prefix)}
+    return {"spec": f"protobuf@{PROTOC}", "prefix": str(conda_forge.prefix(f"libprotobuf={PROTOC}"))}
 
 
 def prepare(folder: Path) -> Built:
@@ -88,8 +92,8 @@ def prepare(folder: Path) -> Built:
         source = json.loads((spack.clone / f"stacks/tf2.2/sources/{name}.json").read_text())
         source.update(sample_trees.commit(name, spack.store / ".git-trees" / name))
         debian.pin(spack.clone, "tf2.2", name, source)
-    roots = [f"fx-{name} stack=tf2.2 %fj" for name in ("h5py", "pyonmttok", "samples +wheel")]
-    settings = {"specs": [*roots, "fx-grpcio stack=tf2.2"], "view": False, "concretizer": {"unify": True}}
+    roots = [f"{name} stack=tf2.2 %fj" for name in ("fxstack +wheel", "fx-pyonmttok")]
+    settings = {"specs": roots, "view": False, "concretizer": {"unify": True}}
     built.environment.mkdir(exist_ok=True)
     (built.environment / "spack.yaml").write_text(json.dumps({"spack": settings}))
     built("concretize", "--force")
@@ -99,7 +103,7 @@ def prepare(folder: Path) -> Built:
 @pytest.fixture(scope="module")
 def built(spack):
     built = prepare(spack.folder)
-    built("fetch", "--missing")
+    built.fetch()
     built.offline("install")  # a setup.py that downloads anything fails here
     return built
 
@@ -109,6 +113,43 @@ def built(spack):
 def test_stand_alone_tests_pass(built, name):
     output = built("test", "run", f"fx-{name}")
     assert re.search(r"\b1 passed of 1 spec", output), output
+
+
+@pytest.mark.builds
+def test_two_ranks_train_to_the_best_fit_of_all_the_data(built, tmp_path):
+    mpirun = [built.compiler / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    python = built.prefix("fxstack") / "bin/python"
+    subprocess.run(
+        [*mpirun, "-np", "2", python, Path(__file__).with_name("train_two_ranks.py")],
+        env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "NO_GCE_CHECK": "true"},
+        cwd=tmp_path,
+        check=True,
+        timeout=1200,
+    )
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+    assert (first["ranks"], first["versions"]) == (2, ["2.2.0", "0.19.5"])
+    assert first["weights"] == second["weights"] == pytest.approx(first["best"], abs=1e-4)
+    assert first["weights"] != pytest.approx(first["best_alone"], abs=1e-2)
+    for module, file in first["files"].items():
+        assert Path(file).is_relative_to(built.prefix("fx-grpcio" if module == "grpc" else f"fx-{module}"))
+
+
+@pytest.mark.builds
+@pytest.mark.parametrize("name", BY_FCC)
+def test_clang_8_made_each_binary_and_it_needs_no_more_than_el8_has(built, name):
+    binaries = list(built.prefix(f"fx-{name}").rglob("*.so"))
+    assert binaries
+    for binary in binaries:
+        text = subprocess.check_output(
+            ["readelf", "--string-dump=.comment", "--version-info", binary], text=True
+        )
+        assert "clang version 8." in text, binary
+        if "libgfortran" not in text and "Debian" not in text:  # else the host's gfortran linked it
+            for library, newest in (("GLIBC", (2, 28)), ("GLIBCXX", (3, 4, 25))):
+                needed = [
+                    tuple(map(int, v.split("."))) for v in re.findall(rf"Name: {library}_([\d.]+)", text)
+                ]
+                assert max(needed, default=()) <= newest, binary
 
 
 @pytest.mark.builds

@@ -1,4 +1,4 @@
-"""python+ssl2 builds Debian's copy of CPython's source through the fcc double."""
+"""python+ssl2 through the fcc double on clang 8. Debian's 3.9.2 is the source nearest to the stack's."""
 
 import re
 import subprocess
@@ -31,11 +31,10 @@ def python(spack):
     if not any(Path("/usr/include").glob("*/ffi.h")):
         pytest.skip("needs Debian's libffi-dev")
     debian_site.configure(spack, spack.folder / "tcsds", **EXTERNALS)
-    version, tarball = debian.upstream_source("python3.11", "bookworm")
+    version, tarball = debian.upstream_source("python3.9", "bullseye")
     name_in_the_stack(spack.clone, debian.described(version, tarball))
     spack("config", "remove", "packages:python")
-    # configure reads this as --disable-test-modules, which saves minutes of byte-compiling.
-    spack("install", f"python@={version} {SPEC}", enable_test_modules="no")
+    spack("install", "--jobs=1", f"python@={version} {SPEC}")
     (found,) = spack.store.glob("*/python-3*/bin/python")
     return found
 

@@ -48,7 +48,7 @@ clang_only() {
     [[ -n $clang ]] || refuse "$1 is unrecognized option. It is for Clang mode (-Nclang) only."
 }
 
-clang='' openmp='' ssl2='' fortran='' show_banner='' options=() libraries=()
+clang='' openmp='' ssl2='' fortran='' show_banner='' link=yes options=() libraries=()
 [[ ${1-} == -Nclang && $name != frt ]] && clang=yes
 while (($#)); do
     case $1 in
@@ -56,6 +56,7 @@ while (($#)); do
         options+=("${@:1:2}") # the next word is no option, whatever it looks like
         shift
         ;;
+    -c | -E | -S) link='' options+=("$1") ;;
     --version) show_banner=yes ;;
     -Nclang)
         [[ $name != frt ]] || refuse "-Nclang is unrecognized option."
@@ -96,8 +97,8 @@ fi
 [[ -z $ssl2 ]] || libraries+=("$folder/lib64/libfjlapackexsve.so")
 [[ -z $fortran ]] || libraries+=("$folder/lib64/libfj90i.so")
 [[ -z $openmp || -z $ssl2$fortran ]] || libraries+=("$folder/lib64/libfjomp.so")
-if ((${#libraries[@]})); then
-    # Loaded even if nothing calls them, as with the real one. -Xlinker is silent beside -c.
+if [[ -n $link ]] && ((${#libraries[@]})); then
+    # Loaded even if nothing calls them, as with the real one.
     for word in --push-state --no-as-needed "${libraries[@]}" --pop-state; do
         options+=(-Xlinker "$word")
     done
