@@ -43,7 +43,7 @@ def configure(spack, compiler: Path, **more_externals: dict) -> None:
     }
     packages = spack.site("fx700", "--compiler-dir", folder, "--python", _python())
     packages["all"]["require"] = ["target=x86_64"]
-    packages["python"]["buildable"] = False
+    packages["fx-python"]["buildable"] = False
     for gcc in packages["gcc"]["externals"]:
         gcc["extra_attributes"]["environment"] = {"set": {"CFLAGS": "-O0 -g0", "FOPT": "-O0"}}
     for name, external in {**externals, **more_externals}.items():

@@ -68,7 +68,7 @@ def test_two_ranks_sum_over_fujitsu_mpi(installed, compiler, tmp_path):
     path = os.pathsep.join(f"{prefix}/lib/python3.8/site-packages" for prefix in ours)
     launcher = [compiler / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
     output = subprocess.check_output(
-        [*launcher, "-np", "2", f"{installed['python-venv']}/bin/python", "-c", TWO_RANKS],
+        [*launcher, "-np", "2", f"{installed['fx-venv']}/bin/python", "-c", TWO_RANKS],
         env={**os.environ, "PYTHONPATH": path, "HOME": str(tmp_path), "NO_GCE_CHECK": "true"},
         text=True,
         timeout=600,

@@ -68,10 +68,11 @@ class Built:
         (digest,) = (digest for digest, node in self.nodes.items() if node["name"] == name)
         return next(self.spack.store.glob(f"*/{name}-*-{digest}"))
 
-    def run(self, package: str, *command, cwd: Path) -> str:
-        """As after `spack load`."""
-        script = self("load", "--sh", package) + '\nexec "$@"'
-        return subprocess.check_output(["sh", "-c", script, "sh", *command], cwd=cwd, text=True)
+    def run(self, *command, cwd: Path, **variables: str) -> str:
+        """As after `spack load fxstack`."""
+        script = self("load", "--sh", "fxstack") + '\nexec "$@"'
+        command, variables = ("sh", "-c", script, "sh", *command), {**os.environ, **variables}
+        return subprocess.check_output(command, cwd=cwd, env=variables, text=True)
 
 
 def protobuf() -> dict:
@@ -165,7 +166,8 @@ def test_fcc_compiles_all_but_grpcio_and_the_fortran(built):
     assert not sources & {"cygrpc.cpp", "dqagse.f"}
     ours = [call for call in calls if any(word.endswith(("module.c", ".cxx", ".cpp")) for word in call)]
     assert {tuple(call[1:3]) for call in ours} == {("-Nclang", "-Knolargepage")}
-    assert not any("-Kfast" in call for call in calls)
+    fast = {call[call.index("-c") + 1] for call in calls if "-Kfast" in call}
+    assert fast and all(source.startswith("horovod/") or "/test_compile/" in source for source in fast)
 
 
 @pytest.mark.builds
@@ -199,7 +201,8 @@ def test_the_tokenizer_is_linked_with_sentencepieces_trainer(built, tmp_path):
     (tmp_path / "corpus").write_text("the cat sat on the mat\n" * 20)
     options = "--input=corpus --model_prefix=m --model_type=bpe --vocab_size=20"
     code = f"import pyonmttok; print(pyonmttok.learn({options!r}, 'm.model'))"
-    assert built.run("fx-pyonmttok", "python", "-c", code, cwd=tmp_path) == "20\n"
+    (ours,) = built.prefix("fx-pyonmttok").glob("lib/*/site-packages")  # the release has the wheel
+    assert built.run("python", "-c", code, cwd=tmp_path, PYTHONPATH=str(ours)) == "20\n"
 
 
 @pytest.mark.builds
@@ -212,4 +215,4 @@ def test_the_tokenizer_is_linked_with_sentencepieces_trainer(built, tmp_path):
     ],
 )
 def test_each_sample_runs_from_its_own_tree(built, tmp_path, command, option, tree):
-    assert built.run("fx-samples", command, f"--{option}=a b", "$c", cwd=tmp_path) == f"{tree} a b $c\n"
+    assert built.run(command, f"--{option}=a b", "$c", cwd=tmp_path) == f"{tree} a b $c\n"

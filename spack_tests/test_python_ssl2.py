@@ -1,4 +1,4 @@
-"""python+ssl2 through the fcc double on clang 8. Debian's 3.9.2 is the source nearest to the stack's."""
+"""fx-python+ssl2 through the fcc double on clang 8. Debian's 3.9.2 is the source nearest to the stack's."""
 
 import re
 import subprocess
@@ -33,9 +33,9 @@ def python(spack):
     debian_site.configure(spack, spack.folder / "tcsds", **EXTERNALS)
     version, tarball = debian.upstream_source("python3.9", "bullseye")
     name_in_the_stack(spack.clone, debian.described(version, tarball))
-    spack("config", "remove", "packages:python")
-    spack("install", "--jobs=1", f"python@={version} {SPEC}")
-    (found,) = spack.store.glob("*/python-3*/bin/python")
+    spack("config", "remove", "packages:fx-python")
+    spack("install", "--jobs=1", f"fx-python@={version} {SPEC}")
+    (found,) = spack.store.glob("*/fx-python-3*/bin/python")
     return found
 
 
@@ -46,7 +46,7 @@ def output(*command) -> str:
 def test_the_stacks_version_comes_from_the_stacks_url(spack):
     code = (
         "import spack.fetch_strategy, spack.repo, spack.spec;"
-        "p = spack.repo.PATH.get_pkg_class('python')(spack.spec.Spec('python@=3.8.2'));"
+        "p = spack.repo.PATH.get_pkg_class('fx-python')(spack.spec.Spec('fx-python@=3.8.2'));"
         "f = spack.fetch_strategy.for_package_version(p, p.spec.version); print(f.url, f.digest)"
     )
     url, digest = spack("python", "-c", code).split()
@@ -86,5 +86,5 @@ def test_later_extensions_are_built_in_clang_mode_too(spack, python, variable, n
 
 @pytest.mark.builds
 def test_the_stand_alone_tests_pass(spack, python):
-    spack("test", "run", "--alias=ssl2", "python+ssl2")
-    assert "PASSED: Python::test_ssl2" in spack("test", "results", "--logs", "ssl2")
+    spack("test", "run", "--alias=ssl2", "fx-python+ssl2")
+    assert "PASSED: FxPython::test_ssl2" in spack("test", "results", "--logs", "ssl2")
