@@ -141,3 +141,10 @@ def test_a64fx_gets_onednn_and_sve_and_other_targets_spacks_tuning() -> None:
 def test_a_python_that_tensorflow_has_no_lock_for_is_named(tmp_path: Path) -> None:
     with pytest.raises(FxstackError, match="has no requirements_lock_3_14"):
         serving.use_staged_wheels(tmp_path, "3.14")
+
+
+@pytest.mark.parametrize("name", ["https_proxy", "HTTP_PROXY"])
+def test_bazel_is_not_given_a_proxy_that_it_would_reach_without_tls(name: str) -> None:
+    with pytest.raises(FxstackError, match=f"{name}.*write http://") as caught:
+        launch.network({name: "https://me:hunter2@proxy.invalid:3128"})
+    assert "hunter2" not in str(caught.value)

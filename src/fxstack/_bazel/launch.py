@@ -14,6 +14,7 @@ from typing import Dict, List, Mapping, Sequence
 from fxstack._errors import FxstackError
 from fxstack._files import delete, write_atomically
 from fxstack._node import proxy_files
+from fxstack._proxy import WRITE_HTTP
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _ALWAYS = ("HOME", "USER", "LOGNAME", "JAVA_HOME", "LD_LIBRARY_PATH")
@@ -58,6 +59,10 @@ def environment(
 
 def network(inherited: Mapping[str, str]) -> Dict[str, str]:
     """What a bazel that downloads needs besides. A proxy's password is on no command line."""
+    for name, value in inherited.items():
+        if name.lower() in ("http_proxy", "https_proxy") and value.lower().startswith("https://"):
+            # It would send the password unencrypted.
+            raise FxstackError(f"bazel cannot speak TLS to the proxy in {name}. {WRITE_HTTP}")
     return {name: value for name, value in inherited.items() if _FOR_NETWORK.fullmatch(name)}
 
 
