@@ -46,13 +46,17 @@ class StackPythonPackage(StackPackage, Package):
         wheels = self.staged("pip-*.whl")
         pip = [f"{wheels[0]}/pip"] if wheels else ["-m", "pip"]
         options = [*_ALONE, "--no-cache-dir", "--no-warn-script-location", "--verbose"]
+        variables = {"PIP_CONFIG_FILE": "/dev/null", "PYTHONNOUSERSITE": "1"}
+        if "CC" in os.environ:
+            # Else the compiler that built Python would link, with no rpaths and no page size.
+            variables["LDSHARED"] = f"{os.environ['CC']} -pthread -shared"
         with working_dir(self.stage.source_path):
             self.interpreter(
                 *pip,
                 *("--isolated", "--disable-pip-version-check", "install", *options),
                 where or f"--prefix={self.prefix}",
                 *map(str, targets),
-                extra_env={"PIP_CONFIG_FILE": "/dev/null", "PYTHONNOUSERSITE": "1"},
+                extra_env=variables,
             )
 
     @property
