@@ -183,7 +183,7 @@ def test_scipy_links_ssl2_and_numpy_links_no_blas(built):
 
 
 @pytest.mark.builds
-@pytest.mark.parametrize("name", [*COMPILED, "pyonmttok"])
+@pytest.mark.parametrize("name", [*COMPILED, "pyonmttok", "horovod"])
 def test_binaries_are_linked_for_64_kib_pages(built, name):
     binaries = list(built.prefix(f"fx-{name}").rglob("*.so"))
     headers = subprocess.check_output(["readelf", "--wide", "--segments", *binaries], text=True)
