@@ -8,6 +8,7 @@ import pytest
 from support import Play, facts, fake_release
 
 from fxstack._deploy import preflight, release
+from fxstack._deploy.context import Context
 from fxstack._errors import BadInputError, FxstackError
 from fxstack._files import Json
 from fxstack._node import releases
@@ -172,3 +173,23 @@ def test_a_release_that_fails_verification_is_rejected_unless_others_may_go_on(
     with pytest.raises(FxstackError, match="new failed verification and was not activated"):
         release.verify(play.on("cn1"))
     assert (releases.current(prefix), releases.status(prefix)["releases"]) == ("old", usable)
+
+
+@pytest.mark.parametrize(
+    ("partial", "rollback", "lost", "expected"),
+    [
+        (False, False, "", "cn1"),
+        (False, False, "cn1", "cn2"),
+        (True, False, "", "cn1 cn2"),
+        (False, True, "", ""),
+    ],
+)
+def test_one_node_starts_the_programs_unless_each_may_go_on_alone(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, partial: bool, rollback: bool, lost: str, expected: str
+) -> None:
+    play, _ = rollout(tmp_path / "a", tmp_path / "b", allow_partial=partial)
+    play.register("target", {"release": "new", "rollback": rollback})
+    play.lost += lost.split()
+    monkeypatch.setattr(Context, "call", lambda self, step, **arguments: arguments["starts"])
+    live = [host for host in ("cn1", "cn2") if host != lost]
+    assert [host for host in live if release.verify(play.on(host))["verified"]] == expected.split()

@@ -60,6 +60,7 @@ class Stack:
     spack: SpackPackages | None
     sample_packages: list[tuple[str, str]]  # names and versions
     kernels: Path | None  # the folder of an op library's Makefile and sources
+    verify: Json | None  # the programs that must start, and the packages that need not import
 
     @property
     def name(self) -> str:
@@ -103,7 +104,7 @@ def _load(folder: Path) -> Stack:
         version.refuse(f"is newer than {FORMAT}, the last that this fxstack reads. Update fxstack.")
     top = document.mapping(
         ["format", "platforms", "glibc", "gcc_minimum", "python", "packages", "build_packages", "horovod"],
-        ["description", "environment", "overrides", "spack", "sample_packages", "kernels"],
+        ["description", "environment", "overrides", "spack", "sample_packages", "kernels", "verify"],
     )
     python = top["python"].mapping(["version", "source"])
     minor = python["version"].text(*_MINOR)
@@ -129,7 +130,19 @@ def _load(folder: Path) -> Stack:
         spack=_spack(top["spack"]) if top["spack"].entries() else None,
         sample_packages=list(map(_pin, top["sample_packages"].items())),
         kernels=_kernels(folder, top["kernels"]),
+        verify=_verify(top["verify"]) if top["verify"].entries() else None,
     )
+
+
+def _verify(field: _yaml.Field) -> Json:
+    section = field.mapping([], ["programs", "skip_imports"])
+    command = (r"[\w.-]+( +[^\s'\"\\]+)*", "a program of the release and its arguments, without quotes")
+    return {
+        "programs": [item.text(*command) for item in section["programs"].items()],
+        "skip_imports": [
+            item.text(r"\w+", "the name of a package") for item in section["skip_imports"].items()
+        ],
+    }
 
 
 def _pin(item: _yaml.Field) -> tuple[str, str]:

@@ -57,6 +57,17 @@ horovod:
     - patches/horovod-ssh-identity.patch
     - patches/horovod-cve-2022-0315.patch
 
+# Before a release goes live, these must start and each top-level package must import.
+verify:
+  programs:
+    - horovodrun --version
+    - onmt-build-vocab --help
+    - onmt-main --version
+    - pip --version
+    - tensorboard --help  # this version has no --version
+  skip_imports:
+    - lvis  # it needs OpenCV, which the manual leaves out
+
 # Defaults for every Python process of a release; a user's own setting wins.
 environment:
   NO_GCE_CHECK: "true"  # never look for a cloud metadata server

@@ -17,6 +17,7 @@ packages:
   - tensorflow==2.20.0
   - tf-keras==2.20.*
   - pip
+  - setuptools<80  # TensorBoard imports pkg_resources, which later ones warn of or lack
   # Horovod's own requirements
   - cloudpickle
   - packaging
@@ -44,6 +45,13 @@ horovod:
     - patches/horovod-cve-2022-0315.patch
 
 kernels: kernels  # the folder of the op library; see docs/kernels.md
+
+# Before a release goes live, these must start and each top-level package must import.
+verify:
+  programs:
+    - horovodrun --version
+    - pip --version
+    - tensorboard --version
 
 # Defaults for every Python process of a release; a user's own setting wins.
 environment:

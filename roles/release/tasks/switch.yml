@@ -1,5 +1,5 @@
 ---
-- name: Verify the imports and an allreduce
+- name: Verify the imports, the programs and an allreduce
   fxstack.hpc.step:
     name: release.verify
 

@@ -27,6 +27,7 @@ _ON_TARGET = {
     "spack_build.*": "spack",
     "install.release": "install",
     "jobs.sample": "sample",
+    "jobs.verify": "sample",
     "acceptance.measure": "accept",
 }
 _RESUMING = {"horovod.compile_wheel": "object_cache.compile_wheel"}

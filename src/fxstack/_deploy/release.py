@@ -71,12 +71,27 @@ def run_sample(context: Context, release: str, launch: list[str], arguments: lis
     return dict(context.call("jobs.sample", release=release, **job_place(context), **job))
 
 
+def _checks_starts(context: Context) -> bool:
+    """All nodes get the same files, so one of an architecture will do, unless each may go on alone."""
+    if context.recall("target").get("rollback"):  # the stack describes another release
+        return False
+    hosts = [host for host in context.platform["hosts"] if host in context.cluster.live]
+    moving = [
+        h for h in hosts if context.recall("probe", h)["facts"]["install"]["current"] != target(context)
+    ]
+    return bool(context.settings["allow_partial"] or moving[:1] == [context.host])
+
+
 def verify(context: Context) -> Json:
     name = target(context)
     if not name or not moves(context) or context.check:
         return {}
     try:
-        return {"verified": run_sample(context, name, ["--ranks-per-node=2"], ["allreduce"], _VERIFY_SECONDS)}
+        job = {
+            "timeout": _VERIFY_SECONDS,
+            "starts": context.stack.verify if _checks_starts(context) else None,
+        }
+        return {"verified": context.call("jobs.verify", release=name, **job_place(context), **job)}
     except JobError as error:
         raise FxstackError(f"{name} could not be verified and was not activated. {error}") from None
     except FxstackError as error:

@@ -69,6 +69,27 @@ def sample(
     return result
 
 
+def verify(
+    prefix: Prefix, release: str, user: str, timeout: int, shared: bool, starts: Optional[Json]
+) -> Json:
+    """An allreduce on two ranks. `starts` is a stack's `verify`, on the node that checks it."""
+    result = sample(prefix, release, user, ["--ranks-per-node=2"], ["allreduce"], timeout, shared)
+    if starts:
+        require_starting(prefix.releases / release, starts, timeout)
+    return result
+
+
+def require_starting(path: Path, starts: Json, timeout: int) -> None:
+    command = [str(path / "bin/python"), "-I", "-m", "fxstack._starting", json.dumps(starts)]
+    output = attempt(command, timeout)[1]
+    failures = last_json(output, '{"failures"').get("failures", ["Python ended early:\n" + tail(output, 5)])
+    if failures:
+        raise FxstackError(
+            "\n".join(failures)
+            + "\nCorrect the stack's packages, or its `verify` section, and lock it again."
+        )
+
+
 def _rank_output(folder: Path, patient: bool) -> str:
     deadline = time.time() + (_ATTRIBUTE_CACHE_SECONDS if patient else 0)
     while True:
