@@ -67,6 +67,10 @@ class _Loader:
     def exec_module(self, module: "ModuleType") -> None:
         from fxstack._kernels import loading
 
+        if os.uname().machine == "aarch64":
+            from fxstack import _openmp
+
+            _openmp.load_before_tensorflow()
         self._spec.loader = module.__loader__ = self._loader
         loading.import_tensorflow(module, self._loader.exec_module)
 
