@@ -7,6 +7,9 @@ PYTHON ?= $(shell for python in $(PYTHONS); do \
 VENV ?= .venv
 ANSIBLE_CORE ?= ansible-core
 JOBS ?= 2
+# For the targets that run in a release. This one is what `make demo` installs.
+RELEASE ?= $(HOME)/.local/opt/fxstack/$(shell uname -m)/current
+ON_TWO_RANKS = "$(RELEASE)/bin/fxstack" run --ranks-per-node 2 -- "$(RELEASE)/bin/python"
 
 # `default` compiles the Horovod that the scenarios after the light ones take from the cache.
 SCENARIOS := default survey preflight proxy os_packages python mpi slurm samples training kernels acceptance release venv mirror bundle modulefile
@@ -16,7 +19,8 @@ SPACK_SCENARIOS := spack spack_slurm
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: setup demo test lint unit molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
-	spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-kernels
+	test-horovod spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-drift \
+	benchmark-kernels
 
 setup: $(VENV)/.complete
 
@@ -68,6 +72,10 @@ spack-builds: setup
 test-emulated: setup
 	pytest emulation
 
+# The whole matrix, of which the scenarios venv and tf22 run a part.
+test-horovod:
+	$(ON_TWO_RANKS) molecule/venv/files/two_ranks --full $(ONLY)
+
 # The cluster scenario on RHEL 8's own ansible-core, which runs on Python 3.10 to 3.12.
 test-oldest:
 	$(MAKE) VENV=.venv-oldest ANSIBLE_CORE='ansible-core==2.16.*' PYTHONS='python3.12 python3.11 python3.10' \
@@ -93,6 +101,9 @@ benchmark-bundle: setup
 
 benchmark-deploy: setup
 	PYTHONPATH=molecule/lab python -m benchmarks.deploy $(ONLY:%=--only=%)
+
+benchmark-drift:
+	$(ON_TWO_RANKS) benchmarks/drift.py
 
 benchmark-kernels: setup
 	python -m benchmarks.kernels

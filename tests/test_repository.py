@@ -127,8 +127,12 @@ def test_code_sent_to_nodes_needs_only_python_3_6_and_itself() -> None:
                 assert name.partition(".")[0] in sys.stdlib_module_names - too_new, file
 
 
-def test_only_the_samples_and_the_kernels_import_tensorflow() -> None:
-    assert importers("tensorflow", "horovod", "keras", "tf_keras", "numpy") == {"_samples", "_kernels"}
+def test_only_the_samples_the_kernels_and_horovods_additions_import_tensorflow() -> None:
+    assert importers("tensorflow", "horovod", "keras", "tf_keras", "numpy") == {
+        "_samples",
+        "_kernels",
+        "_horovod",
+    }
 
 
 def test_what_goes_into_a_release_needs_neither_ansible_nor_the_deploy_code() -> None:

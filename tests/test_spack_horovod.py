@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from pathlib import Path
 
@@ -51,3 +52,11 @@ def test_without_mpi_none_is_named(tmp_path: Path) -> None:
     variables = recipe.prepare(source(tmp_path, cmake=False), tmp_path, COMPILER, None, 1, gloo=True)
     assert [name for name in variables if "MPI" in name] == ["HOROVOD_WITHOUT_MPI"]
     assert not list(tmp_path.rglob("FindMPI.cmake"))
+
+
+def test_both_providers_add_the_same_package_to_horovod(tmp_path: Path) -> None:
+    recipe.prepare(source(tmp_path, cmake=True), tmp_path, COMPILER, None, 1, gloo=True)
+    added = {file.name: file.read_text() for file in (tmp_path / "horovod/_fxstack").iterdir()}
+    assert added == horovod.additions()
+    assert {"__init__.py", "hooks.py", "job_key.py"} <= set(added)
+    assert not [name for name, text in added.items() if re.search(r"(?m)^\s*(from|import) fxstack", text)]

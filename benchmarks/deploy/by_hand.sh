@@ -13,6 +13,7 @@ pip install --quiet --require-hashes --no-deps -r samples.txt --target /opt/by-h
 
 python -m tarfile --extract index/horovod/horovod-*.tar.gz /var/tmp
 for patch in patches/*; do patch --quiet -p1 -d /var/tmp/horovod-* < "$patch"; done
+cp -r _fxstack /var/tmp/horovod-*/horovod
 HOROVOD_WITH_TENSORFLOW=1 HOROVOD_WITH_MPI=1 HOROVOD_WITH_GLOO=1 HOROVOD_WITHOUT_PYTORCH=1 \
     HOROVOD_WITHOUT_MXNET=1 MAKEFLAGS=-j$(nproc) \
     pip install --quiet --no-deps --no-build-isolation /var/tmp/horovod-*

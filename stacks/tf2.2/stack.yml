@@ -56,6 +56,9 @@ horovod:
     - patches/horovod-linux-headers.patch
     - patches/horovod-ssh-identity.patch
     - patches/horovod-cve-2022-0315.patch
+    - patches/horovod-keras-2.patch
+    - patches/horovod-additions.patch
+    - patches/horovod-job-key.patch
 
 # Before a release goes live, these must start and each top-level package must import.
 verify:

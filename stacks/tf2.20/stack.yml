@@ -43,6 +43,8 @@ horovod:
     - patches/horovod-keras-2.patch
     - patches/horovod-cve-2024-10190.patch
     - patches/horovod-cve-2022-0315.patch
+    - patches/horovod-additions.patch
+    - patches/horovod-job-key.patch
 
 kernels: kernels  # the folder of the op library; see docs/kernels.md
 

@@ -9,19 +9,14 @@ from types import SimpleNamespace
 from unittest import mock
 
 import horovod.tensorflow.keras as hvd
-import keras
 import tensorflow as tf
 from horovod.runner import js_run
 from horovod.runner.elastic.rendezvous import PUT_WORKER_ADDRESSES, create_rendezvous_handler
 from horovod.runner.http.http_client import put_data_into_kvstore
 from horovod.runner.http.http_server import RendezvousServer
 
-seen = {"built": {"mpi": bool(hvd.mpi_built()), "gloo": bool(hvd.gloo_built())}, "keras_3": ""}
+seen = {"built": {"mpi": bool(hvd.mpi_built()), "gloo": bool(hvd.gloo_built())}}
 seen["backend"] = hvd.callbacks.K.__name__
-try:
-    hvd.DistributedOptimizer(keras.optimizers.SGD())
-except TypeError as error:
-    seen["keras_3"] = str(error)
 
 hvd.init()
 folder = Path(tempfile.mkdtemp())

@@ -29,10 +29,6 @@ def test_a_saved_model_resumes_plain_by_keras_and_distributed_by_horovod(seen):
     assert seen["loaded"] == [[3, False], [3, True]]
 
 
-def test_a_keras_3_optimizer_is_refused_by_name(seen):
-    assert "cannot wrap a Keras 3 optimizer" in seen["keras_3"]
-
-
 def test_cve_2024_10190_the_rendezvous_server_takes_only_plain_data(seen):
     assert seen["registered"] == [["cn2", 0, {"lo": [["127.0.0.1", 1234]]}, "key"]]
     assert not seen["pickle_ran"]

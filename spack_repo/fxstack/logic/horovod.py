@@ -14,6 +14,7 @@ def prepare(
     source: Path, work: Path, compiler: Json, mpi: Optional[Json], jobs: int, gloo: bool
 ) -> Dict[str, str]:
     """Write the files that the build reads, and return its environment."""
+    horovod.add_package(source, horovod.additions())
     if mpi:
         horovod.find_mpi_file(source).write_text(horovod.find_mpi(mpi), encoding="utf-8")
     (work / "settings.cmake").write_text(horovod._CMAKE_SETTINGS, encoding="utf-8")

@@ -157,7 +157,7 @@ def _identify(stack: _stack.Stack, probe: Json, compiler: Json, mpi: Json | None
         python = {"version": source.version, "path": f"{folder}/bin/python{stack.python}", "built": name}
     patches = {os.path.relpath(patch, stack.folder): sha256_of(patch) for patch in stack.horovod_patches}
     compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
-    recipe = _remote.sources("_node/horovod.py")
+    recipe = _remote.sources("_node/horovod.py", "_horovod/**/*.py")
     horovod = fingerprint([compiled, list(patches.items()), stack.python, machine, mpi, recipe])
     packages = [asdict(package) for package in lock.packages]
     library = ""

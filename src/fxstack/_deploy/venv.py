@@ -9,6 +9,7 @@ from fxstack._deploy import providers, transfer
 from fxstack._deploy.context import Context
 from fxstack._files import Json
 from fxstack._kernels import sources
+from fxstack._node.horovod import additions
 
 
 def _entry(package: _lock.Package, artifact: Artifact | None = None) -> Json:
@@ -41,6 +42,7 @@ def build_horovod(context: Context) -> Json:
             "patches": [
                 [path.name, path.read_text(encoding="utf-8")] for path in context.stack.horovod_patches
             ],
+            "additions": additions(),
             "packages": [_entry(package) for package in lock.used_for("run", "build")],
             "uv": _entry(lock.named("uv")),
             "python": platform["python"]["path"],

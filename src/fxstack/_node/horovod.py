@@ -63,6 +63,7 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
             log.run(
                 "patch", "--strip=1", "--fuzz=0", "--forward", "--batch", "--input", work / name, cwd=source
             )
+        add_package(source, recipe["additions"])
         if recipe["mpi"]:
             find_mpi_file(source).write_text(find_mpi(recipe["mpi"]), encoding="utf-8")
         (work / "settings.cmake").write_text(_CMAKE_SETTINGS + _AFTER_PROJECT, encoding="utf-8")
@@ -80,6 +81,21 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
         return wheel
 
     return build.once(prefix, "horovod", key, build_dir, make)
+
+
+def additions() -> Dict[str, str]:
+    """The text of each module of fxstack._horovod. Only a controller and a recipe have the files."""
+    folder = Path(__file__).resolve().parents[1] / "_horovod"
+    files = sorted(folder.rglob("*.py"))
+    return {str(file.relative_to(folder)): file.read_text(encoding="utf-8") for file in files}
+
+
+def add_package(source: Path, modules: Dict[str, str]) -> None:
+    """Make them horovod._fxstack, which does nothing unless the stack's patches call it."""
+    for name, text in modules.items():
+        file = source / "horovod/_fxstack" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
 
 
 def shortcuts(source: Path) -> str:

@@ -26,7 +26,7 @@ _COMPILED = {
 
 
 class FxHorovod(StackPythonPackage):
-    """Horovod for a stack's TensorFlow, with the patches and settings of the wheel provider."""
+    """Horovod for a stack's TensorFlow, with the wheel provider's changes and settings."""
 
     homepage = "https://horovod.ai"
 
@@ -83,7 +83,7 @@ class FxHorovod(StackPythonPackage):
 
     def inputs(self) -> List[object]:
         files = [*self.stack_patches, Path(shared.__file__)]
-        return [*super().inputs(), list(map(sha256_of, files))]
+        return [*super().inputs(), list(map(sha256_of, files)), shared.additions()]
 
     def site_mpi(self) -> Optional[Json]:
         if self.spec.satisfies("~mpi"):
