@@ -87,7 +87,7 @@ def test_batchedblas_links_into_a_program_as_tensorflow_asks(spack, compiler, tm
     options = ["-Nclang", "-Kopenmp", "-D_CBLAS_", f"-I{folder}/include", "-xc", "-"]
     libraries = [f"-L{folder}/lib", "-lbatched_blas", "-SSL2"]
     output(compiler / "bin/fcc", *options, *libraries, input=USE_BATCH, cwd=tmp_path)
-    assert output(tmp_path / "a.out") == "10 21"
+    assert output(tmp_path / "a.out", env={"LD_LIBRARY_PATH": f"{compiler}/lib64"}) == "10 21"
     assert {"-Kfast", "-Kopenmp", "-KPIC"} <= set(options_for(compiler, "routine.c"))
 
 
