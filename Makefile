@@ -6,19 +6,23 @@ PYTHON ?= $(shell for python in $(PYTHONS); do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && echo $$python && break; done)
 VENV ?= .venv
 ANSIBLE_CORE ?= ansible-core
-JOBS ?= 2
+JOBS ?= 3
 # For the targets that run in a release. This one is what `make demo` installs.
 RELEASE ?= $(HOME)/.local/opt/fxstack/$(shell uname -m)/current
 ON_TWO_RANKS = "$(RELEASE)/bin/fxstack" run --ranks-per-node 2 -- "$(RELEASE)/bin/python"
 
-# `default` compiles the Horovod that the scenarios after the light ones take from the cache.
-SCENARIOS := default survey preflight proxy os_packages python mpi slurm samples training kernels acceptance release venv mirror bundle modulefile
-SLOW_SCENARIOS := airgap faults gloo python_source pjm tf22 teaching large sites interruptions package
+# These take the Horovod that `default` has compiled from the cache, and some start from its prefix.
+AFTER_DEFAULT := release venv training acceptance samples modulefile
+SCENARIOS := default $(AFTER_DEFAULT) mirror proxy preflight os_packages python mpi bundle survey
+SLOW_SCENARIOS := slurm kernels upgrade airgap faults gloo python_source pjm tf22 teaching large sites interruptions package
 SPACK_SCENARIOS := spack spack_slurm
 
-export PATH := $(abspath $(VENV))/bin:$(PATH)
+export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.venv-tools/chosen:$(PATH)
+# Else each of some hundred playbook runs would compile fxstack again.
+unexport PYTHONDONTWRITEBYTECODE
+TOGETHER = $(MAKE) --jobs=$(JOBS) --output-sync=target
 
-.PHONY: setup demo test lint unit molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
+.PHONY: setup demo test lint unit unit-slow molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
 	test-horovod spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-drift \
 	benchmark-kernels
 
@@ -35,42 +39,54 @@ $(VENV)/.complete: pyproject.toml
 demo: setup
 	ansible-playbook -i inventories/local site.yml
 
+# Without the lab's tools it runs all else, and ends by saying what it skipped.
 test: setup
-	$(MAKE) --jobs=$(JOBS) --output-sync=target unit lint lab-image
-	$(MAKE) molecule
+	-@tests/install-tools.sh
+	@rm -f .lab/times
+	@if lab=$$(molecule/lab/lab image 2>&1); then $(TOGETHER) IN_ORDER=1 molecule-default unit lint $(SCENARIOS:%=molecule-%); \
+	else $(TOGETHER) unit lint && { echo "SKIPPED: every molecule scenario. $$lab"; ! tests/install-tools.sh; }; fi
+	@! test -e .lab/times || { echo "Seconds for each scenario:"; sort -rn .lab/times; }
 
 lint: setup
 	ruff check
 	ruff format --check
-	mypy src plugins/action spack_repo stacks/configure benchmarks
+	mypy src plugins spack_repo stacks/configure benchmarks
 	cd molecule/lab && mypy --strict fxlab fxlab_testinfra.py lab
+	lint-imports
 	ansible-lint
 
 unit: setup
-	pytest
+	pytest --numprocesses=2 --dist=loadfile
 
 molecule: lab-image
-	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SCENARIOS:%=molecule-%)
+	$(TOGETHER) IN_ORDER=1 $(SCENARIOS:%=molecule-%)
+
+ifdef IN_ORDER
+$(AFTER_DEFAULT:%=molecule-%): molecule-default
+endif
 
 test-slow: lab-image
-	$(MAKE) --jobs=$(JOBS) --output-sync=target $(SLOW_SCENARIOS:%=molecule-%)
+	$(MAKE) --jobs=2 --output-sync=target unit-slow $(SLOW_SCENARIOS:%=molecule-%)
+
+unit-slow: setup
+	pytest -m slow
 
 test-broken: lab-image
 	pytest --capture=no molecule/lab/test_broken_roles.py
 
-# These two need SPACK_ROOT. With it, `make test` runs the first too.
+# These two need SPACK_ROOT.
 test-spack: setup
-	pytest spack_tests
+	pytest tests/spack -m 'not builds'
 
 test-spack-builds: lab-image
 	@test -n "$(SPACK_ROOT)" || { echo "Set SPACK_ROOT: see docs/testing.md." >&2; exit 1; }
-	$(MAKE) --jobs=$(JOBS) --output-sync=target spack-builds $(SPACK_SCENARIOS:%=molecule-%)
+	$(MAKE) --jobs=2 --output-sync=target spack-builds $(SPACK_SCENARIOS:%=molecule-%)
 
 spack-builds: setup
-	pytest spack_tests -m builds
+	pytest tests/spack -m builds
 
 test-emulated: setup
-	pytest emulation
+	pytest tests/emulation
 
 # The whole matrix, of which the scenarios venv and tf22 run a part.
 test-horovod:
@@ -88,7 +104,8 @@ lab-image: setup
 molecule-%: setup
 	export FXSTACK_LAB_ID=$$(printf '%s\n' $(SCENARIOS) $(SLOW_SCENARIOS) $(SPACK_SCENARIOS) | grep -nx $* | cut -d: -f1) \
 		MOLECULE_GLOB='molecule/*/molecule.yml' MOLECULE_EPHEMERAL_DIRECTORY="$(CURDIR)/.lab/molecule/$*" && \
-	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" && molecule test -s $*
+	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" && began=$$(date +%s) && molecule test -s $* && \
+	echo "$$(($$(date +%s) - began)) $*" >>.lab/times
 
 docs: setup
 	python docs/write_variables.py

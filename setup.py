@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
-_CONTENT = runpy.run_path("src/fxstack/_content.py")
+_CONTENT = runpy.run_path("src/fxstack/_stacks/shipped.py")
 
 
 def _collection() -> "list[str]":

@@ -2,5 +2,9 @@
 - name: Run the samples on each node, and judge their speed
   hosts: all
   gather_facts: false
-  roles:
-    - fxstack.hpc.acceptance
+  tasks:
+    - name: Accept
+      ansible.builtin.import_role:
+        name: fxstack.hpc.acceptance
+        rolespec_validate: false
+      tags: [fxstack_acceptance]

@@ -1,16 +1,20 @@
 ---
-- name: Check
-  ansible.builtin.import_playbook: preflight.yml
-
-- name: Set aside all that was compiled
+- name: Check every host, and set aside all that was compiled
   hosts: all
   gather_facts: false
-  roles:
-    - fxstack.hpc.survey
   tasks:
-    - name: Start a new generation of builds
-      fxstack.hpc.step:
-        name: maintenance.start_generation
+    - name: Check every host before any is changed
+      ansible.builtin.import_role:
+        name: fxstack.hpc.preflight
+        rolespec_validate: false
+      tags: [fxstack_preflight]
+
+    - name: Force a rebuild
+      ansible.builtin.import_role:
+        name: fxstack.hpc.release
+        tasks_from: outdate
+        rolespec_validate: false
+      tags: [fxstack_release]
 
 - name: Compile again, into a new release
   ansible.builtin.import_playbook: deploy.yml

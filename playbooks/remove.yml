@@ -9,3 +9,5 @@
       ansible.builtin.import_role:
         name: fxstack.hpc.release
         tasks_from: remove
+        rolespec_validate: false
+      tags: [fxstack_release]

@@ -9,10 +9,18 @@
       ansible.builtin.import_role:
         name: fxstack.hpc.release
         tasks_from: rollback
+        rolespec_validate: false
+      tags: [fxstack_release]
 
     - name: Prove that it trains
       ansible.builtin.import_role:
         name: fxstack.hpc.training
+        rolespec_validate: false
+      tags: [fxstack_training]
 
     - name: Say what is active
-      ansible.builtin.import_tasks: tasks/summary.yml
+      ansible.builtin.import_role:
+        name: fxstack.hpc.release
+        tasks_from: summary
+        rolespec_validate: false
+      tags: [fxstack_release, fxstack_training]

@@ -1,9 +1,13 @@
 ---
-- name: Preflight
-  ansible.builtin.import_playbook: preflight.yml
+- name: Check every host, then build, ship, verify and activate a release
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Check every host before any is changed
+      ansible.builtin.import_role:
+        name: fxstack.hpc.preflight
+        rolespec_validate: false
+      tags: [fxstack_preflight]
 
-- name: Deploy
-  ansible.builtin.import_playbook: deploy.yml
-  vars:
-    # Preflight has just probed, and changed nothing.
-    __fxstack_unchanged: "{{ fxstack_verify | default('quick') != 'full' }}"
+    - name: Deploy
+      ansible.builtin.import_tasks: tasks/deploy.yml

@@ -6,20 +6,20 @@ import socket
 import ssl
 from pathlib import Path
 from typing import Any, Iterator
+from urllib.parse import urlsplit
 
 import pytest
 
-pytest.register_assert_rewrite("support", "proxies")
+pytest.register_assert_rewrite("tests.support")
 
-import proxies  # noqa: E402
-from support import ARCH, REPO, Server, certify, script  # noqa: E402
+from fxstack._core.artifacts import Store  # noqa: E402
+from fxstack._core.prefix import Prefix  # noqa: E402
+from fxstack._fetch import download, transport  # noqa: E402
+from tests.support import ARCH, REPO, proxies, script  # noqa: E402
+from tests.support.web import Server, certify  # noqa: E402
 
-from fxstack import _download  # noqa: E402
-from fxstack._artifacts import Store  # noqa: E402
-from fxstack._node.prefix import Prefix  # noqa: E402
 
-
-@pytest.fixture(scope="module", autouse=True)  # not "session": the Spack tests that follow need the index
+@pytest.fixture(scope="module", autouse=True)
 def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     """Keeps tests from the user's settings, the system's services and the network."""
     folder = tmp_path_factory.mktemp("isolation")
@@ -27,13 +27,19 @@ def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     script(folder / "bin/apt-get", "echo 'no apt in tests' >&2; exit 100")
     script(folder / "bin/sync", "exit 0")  # the real one waits for every other writer on the disk
     (folder / "home").mkdir()
-    lookup = socket.getaddrinfo
+    lookup, settings = socket.getaddrinfo, transport._settings
 
     def loopback_only(host: str, *rest: Any, **options: Any) -> Any:
         assert host == "127.0.0.1", f"a test looked up {host}"
         return lookup(host, *rest, **options)
 
+    def settings_for_loopback(url: str, access: transport.Access, *rest: Any) -> str:
+        proxy = access.routes.to(url)
+        assert urlsplit(proxy.url if proxy else url).hostname == "127.0.0.1", f"a test asked curl for {url}"
+        return settings(url, access, *rest)
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transport, "_settings", settings_for_loopback)
         for name in list(os.environ):
             if name.startswith(("PIP_", "UV_", "XDG_", "SUDO_")) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
@@ -42,7 +48,7 @@ def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         patch.setenv("PIP_CONFIG_FILE", os.devnull)
         patch.setenv("PIP_INDEX_URL", (folder / "no-index").as_uri())
         patch.setattr(socket, "getaddrinfo", loopback_only)
-        patch.setattr(_download, "_PAUSES", (0,) * len(_download._PAUSES))
+        patch.setattr(download, "_PAUSES", (0,) * len(download._PAUSES))
         yield
 
 

@@ -33,7 +33,7 @@ jobs:
             3.12
 
       - name: Install what the builds need
-        run: sudo apt-get update -qq && xargs sudo apt-get install -qq podman <spack_tests/debian-packages.txt
+        run: sudo apt-get update -qq && xargs sudo apt-get install -qq podman <tests/spack/debian-packages.txt
 
       - name: Install the pinned Spack and its packages
         run: |

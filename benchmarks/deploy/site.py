@@ -14,7 +14,7 @@ from fxlab.settings import Lab
 
 from benchmarks.deploy import output
 from benchmarks.deploy.cost import Cost, measure
-from fxstack import _content, _stack
+from fxstack._stacks import shipped, stacks
 
 _PACKAGES = "- {hosts: all, gather_facts: false, roles: [fxstack.hpc.os_packages]}"
 _FACTS = "- {hosts: all, vars: {ansible_python_interpreter: /usr/bin/python3.11}}"
@@ -77,9 +77,9 @@ class Site:
                 lines = [f"{each.name}=={each.version} --hash=sha256:{each.sha256}\n" for each in wanted]
                 (folder / file).write_text("".join(lines))
             (folder / "patches").mkdir()
-            for number, patch in enumerate(_stack.find(_stack.DEFAULT).horovod_patches):
+            for number, patch in enumerate(stacks.find(stacks.DEFAULT).horovod_patches):
                 shutil.copy(patch, folder / "patches" / str(number))
-            shutil.copytree(_content.PACKAGE / "_horovod", folder / "_fxstack")
+            shutil.copytree(shipped.PACKAGE / "_runtime/horovod", folder / "_fxstack")
             shutil.copy(Path(__file__).with_name("by_hand.sh"), folder)
             for container in map(self._lab.container, self.nodes):
                 self._engine("cp", folder, f"{container}:/srv/hand")

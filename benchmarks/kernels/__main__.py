@@ -16,8 +16,8 @@ from typing import Callable, Sequence
 
 from benchmarks.kernels import cache, counts, machine, report
 from benchmarks.kernels.report import CONVOLUTIONS, FXSTACK, ONEDNN, REWRITTEN, SETTINGS, STOCK, Case
-from fxstack._errors import FxstackError
-from fxstack._files import read_record, write_record
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import read_record, write_record
 
 # The vendor's ResNet-50 gives a rank's 12 threads 61 images, about five each. Both models keep their real
 # image size and sequence length. A smaller batch would stress the cost of repacking weights instead.

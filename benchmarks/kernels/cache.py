@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Mapping, Sequence
 
-from fxstack._errors import FxstackError
-from fxstack._files import fingerprint, locked, sha256_of
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import fingerprint, locked, sha256_of
 
 HERE = Path(__file__).resolve().parent
 REPO = HERE.parents[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable, NamedTuple
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 RUNTIME = "(between ops)"
 

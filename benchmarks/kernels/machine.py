@@ -11,8 +11,8 @@ from typing import Mapping, NamedTuple, Sequence
 
 from benchmarks.kernels import qemu, replay, wheels
 from benchmarks.kernels.cache import HERE, REPO, kept, run
-from emulation import arm_root
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
+from tests.emulation import arm_root
 
 LIBRARY = "libfxstack_kernels.so"
 _COMPILERS = {"aarch64": "aarch64-linux-gnu-g++", "x86_64": "g++"}

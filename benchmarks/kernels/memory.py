@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.kernels import cache, machine
-from fxstack._errors import FxstackError
-from fxstack._files import Json
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
 
 BATCH, THREADS, LIMIT = 61, 12, 0.15
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.kernels.cache import HERE, kept, run
-from emulation import arm_root
+from tests.emulation import arm_root
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _PATCH = HERE / "native/host-vectors.patch"

@@ -8,25 +8,25 @@ import zipfile
 from pathlib import Path
 
 from benchmarks.kernels.cache import REPO, kept, run
-from fxstack import _lock, _stack
-from fxstack._artifacts import Store
-from fxstack._download import Downloader
-from fxstack._index import Index
+from fxstack._core.artifacts import Store
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
+from fxstack._stacks import locks, stacks
 
-STACK = _stack.find("tf2.20")
+STACK = stacks.find("tf2.20")
 PYTHON = "/usr/bin/python3.11"  # Debian 12's, as in the arm64 root, so one compiles bytecode for both
 _DOWNLOADS = "~/.cache/fxstack"  # as fxstack_cache_dir, so that nothing is downloaded twice
 
 
 def tensorflow(cache: Path, arch: str) -> Path:
     """The `tensorflow` package's folder."""
-    packages = _lock.read(STACK, arch).used_for("run")
+    packages = locks.read(STACK, arch).used_for("run")
     (package,) = (package for package in packages if package.name in ("tensorflow", "tensorflow-cpu"))
     return _unpacked(cache, arch, package) / "tensorflow"
 
 
 def folders(cache: Path, arch: str, use: str) -> list[Path]:
-    return [_unpacked(cache, arch, package) for package in _lock.read(STACK, arch).used_for(use)]
+    return [_unpacked(cache, arch, package) for package in locks.read(STACK, arch).used_for(use)]
 
 
 def environment(cache: Path, arch: str) -> dict[str, str]:
@@ -52,7 +52,7 @@ def compile_natively(cache: Path, *folders: object) -> None:
     run(PYTHON, "-c", script, *folders, env=base_environment(cache))
 
 
-def _unpacked(cache: Path, arch: str, package: _lock.Package) -> Path:
+def _unpacked(cache: Path, arch: str, package: locks.Package) -> Path:
     def fill(folder: Path) -> None:
         store = Store(Path(_DOWNLOADS).expanduser())
         if not store.has(package.artifact):

@@ -1,21 +1,12 @@
 ---
-- name: Install a release, and no data set
-  hosts: all
-  gather_facts: false
-  roles:
-    - fxstack.hpc.os_packages
-    - fxstack.hpc.mpi
-    - fxstack.hpc.venv
-
-- name: Activate it, by one node for the shared prefix
-  hosts: cn1
-  gather_facts: false
-  roles:
-    - fxstack.hpc.release
+- name: Start from an active release
+  ansible.builtin.import_playbook: ../lab/deployed.yml
 
 - name: Slow both nodes alike
   hosts: all
   gather_facts: false
+  roles:
+    - fxstack.hpc.mpi
   tasks:
     - name: Give each node 0.35 of a core
       ansible.builtin.command:

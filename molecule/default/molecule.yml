@@ -4,3 +4,5 @@ platforms:
   - name: login
   - name: cn1
   - name: cn2
+scenario:
+  test_sequence: [create, check, converge, idempotence, side_effect, verify, destroy]

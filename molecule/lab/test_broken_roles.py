@@ -9,24 +9,24 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
-PRETEND, SKIP = "check_mode: true", "when: false"
-# The role's tasks file, the task's step, and what it is told.
+PRETEND = "check_mode: true"
+# The role's tasks file, the start of a task's name, and what that task is told.
 BREAKS = {
-    "survey": ("main", "survey.plan", SKIP),
-    "preflight": ("main", "preflight.report", "failed_when: false"),
-    "proxy": ("main", "files.configure_proxy", PRETEND),
-    "os_packages": ("main", "packages.survey", "vars: {fxstack_install_packages: false}"),
-    "python": ("main", "python.build", SKIP),
-    "mpi": ("main", "access.open_firewall", PRETEND),
-    "venv": ("main", "venv.install", PRETEND),
-    "samples": ("main", "training.install_data", PRETEND),
-    "modulefile": ("main", "files.link_modulefile", PRETEND),
-    "release": ("switch", "release.activate", PRETEND),
-    "training": ("main", "training.record", SKIP),
-    "acceptance": ("main", "acceptance.report", PRETEND),
-    "bundle": ("main", "bundling.create", PRETEND),
-    "mirror": ("main", "mirror.serve", PRETEND),
-    "spack": ("main", "spack.build", PRETEND),
+    "survey": ("gather", "Choose each architecture's", "when: false"),
+    "preflight": ("main", "Stop if any host", "failed_when: false"),
+    "proxy": ("main", "Keep the proxy", PRETEND),
+    "os_packages": ("main", "Look for missing", "vars: {fxstack_install_packages: false}"),
+    "python": ("main", "Compile Python", PRETEND),
+    "mpi": ("main", "Let the job's other nodes", PRETEND),
+    "venv": ("main", "Ship the wheels", PRETEND),
+    "samples": ("main", "Install the data sets", PRETEND),
+    "modulefile": ("main", "Write the modulefile", PRETEND),
+    "release": ("main", "Activate", PRETEND),
+    "training": ("main", "Record the result", PRETEND),
+    "acceptance": ("main", "Judge the runs", PRETEND),
+    "bundle": ("main", "Download, write and verify", PRETEND),
+    "mirror": ("nginx", "Write nginx's files", PRETEND),
+    "spack": ("main", "Build with Spack", PRETEND),
 }
 
 
@@ -48,11 +48,11 @@ def tree(tmp_path):
 def test_the_scenario_fails(role, tree):
     if role == "spack" and not os.environ.get("SPACK_ROOT"):
         pytest.skip("needs SPACK_ROOT")
-    file, step, keyword = BREAKS[role]
+    file, name, keyword = BREAKS[role]
     tasks = tree / f"roles/{role}/tasks/{file}.yml"
-    line = f"    name: {step}\n"
-    assert tasks.read_text().count(line) == 1
-    tasks.write_text(tasks.read_text().replace(line, f"{line}  {keyword}\n"))
+    broken, count = re.subn(rf"(?m)^( *)- name: {name}.*\n", rf"\g<0>\1  {keyword}\n", tasks.read_text())
+    assert count == 1
+    tasks.write_text(broken)
     environment = {"FXSTACK_LAB_ID": "99", **os.environ, "PYTEST_ADDOPTS": "--exitfirst", "NO_COLOR": "1"}
     environment.update(
         MOLECULE_GLOB="molecule/*/molecule.yml", MOLECULE_EPHEMERAL_DIRECTORY=f"{tree}/.lab/run"

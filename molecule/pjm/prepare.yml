@@ -7,7 +7,7 @@
   tasks:
     - name: Install the double
       ansible.builtin.script:
-        cmd: ../../tests/pjm_double.py install /shared/tcs cn1 cn2
+        cmd: ../../tests/support/pjm_double.py install /shared/tcs cn1 cn2
         executable: /usr/libexec/platform-python
 
     - name: Give it to alice, and put it on her PATH

@@ -7,3 +7,4 @@ provisioner:
     host_vars:
       cn1:
         ansible_user: alice
+        fxstack_prefix: /shared/alice

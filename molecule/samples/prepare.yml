@@ -8,13 +8,8 @@
         sed -i '1i umask 077' ~/.bashrc || echo umask 077 > ~/.bashrc
       changed_when: true
 
-- name: Install a release for the samples to run in, apart from the role's prefix
-  hosts: all
-  gather_facts: false
+- name: Start from an active release, for the samples to run in
+  ansible.builtin.import_playbook: ../lab/deployed.yml
   vars:
     ansible_user: root
-    fxstack_prefix: /opt/trainer
-  roles:
-    - fxstack.hpc.os_packages
-    - fxstack.hpc.venv
-    - fxstack.hpc.release
+    fxstack_prefix: /shared/fxstack

@@ -7,7 +7,7 @@
       ansible.builtin.command:
         argv:
           - "{{ ansible_playbook_python }}"
-          - "{{ playbook_dir }}/../../spack_tests/pack_spack.py"
+          - "{{ playbook_dir }}/../../tests/spack/pack_spack.py"
           - "{{ molecule_ephemeral_directory }}"
       changed_when: true
 

@@ -1,4 +1,4 @@
 ---
-# Settings are checked and a bare node is probed, with no change to it.
+# Settings are checked and a bare node's facts are gathered, with no change to it.
 platforms:
   - name: cn1

@@ -1,9 +1,9 @@
 ---
+- name: Start from an active release
+  ansible.builtin.import_playbook: ../lab/deployed.yml
+
 - name: Prepare
   hosts: all
   gather_facts: false
   roles:
-    - fxstack.hpc.os_packages
-    - fxstack.hpc.venv
     - fxstack.hpc.samples
-    - fxstack.hpc.release

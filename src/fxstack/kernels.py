@@ -3,8 +3,8 @@
 See docs/kernels.md. Importing this module does not import TensorFlow.
 """
 
-from fxstack._kernels import KernelsError, loading
-from fxstack._kernels.choice import Status
+from fxstack._runtime.kernels import KernelsError, loading
+from fxstack._runtime.kernels.choice import Status
 
 __all__ = ["KernelsError", "Status", "enable", "status"]
 

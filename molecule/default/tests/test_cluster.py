@@ -87,7 +87,21 @@ def test_a_second_run_writes_nothing_and_sums_up(controller, node):
     node("login").check_output("touch /shared/before")
     outcome = controller.converge().require_success()
     assert outcome.changed == 0
+    assert outcome.tasks <= 20
+    assert outcome.output.count("Validating arguments") == 1
     assert node("login").check_output("find /shared/fxstack -newer /shared/before") == ""
     assert "Active: tf2.20-" in outcome.text
     assert "Trained earlier: 2 ranks over mpi on cn1, cn2" in outcome.text
     assert "fxstack run --hosts cn1,cn2" in outcome.text
+
+
+def test_a_tag_runs_its_role_alone_and_diff_shows_the_file(controller, node):
+    modulefile = "/shared/fxstack/modulefiles/fxstack"
+    node("login").check_output(f"echo '# an edit' >> {modulefile}")
+    for options in (["--check"], []):
+        assert "# an edit" in node("login").file(modulefile).content_string
+        outcome = controller.converge("--tags=fxstack_modulefile", "--diff", *options).require_success()
+        assert outcome.roles == {"survey", "modulefile"}
+        assert f"--- before: {modulefile}" in outcome.output
+        assert "\n-# an edit\n" in outcome.output
+    assert "# an edit" not in node("login").file(modulefile).content_string

@@ -32,9 +32,9 @@ class Phase(NamedTuple):
 
 
 PHASES = {
-    "probe": Phase("probe the node", writes=False),
+    "facts": Phase("gather the node's facts", writes=False),
     "proxy": Phase("Keep the proxy settings", lock="proxy"),
-    "packages": Phase("Install with dnf", "pgrep -f 'dnf.* instal[l]'"),
+    "packages": Phase("packages with dnf", "pgrep -f 'dnf.* instal[l]'"),
     "data": Phase("Install the data sets", lock="data"),
     "download": Phase("Download the locked files"),
     "ship": Phase("Compile Horovod", f"ls {PREFIX}/.fxstack/incoming-*/* | grep -q ."),

@@ -10,6 +10,7 @@ from .process import run
 from .settings import Lab
 
 _LABEL = "fxstack.lab"
+_DEPLOYED = "fxstack-deployed"  # one volume for all labs, which outlives them: see ../deployed.yml
 
 # Takes the controller's key on stdin, waits for the boot to end and prints the host key.
 _ENROL = """
@@ -78,6 +79,7 @@ def _start(lab: Lab, engine: Engine, image: str, node: str, air_gap: bool) -> No
         f"--network-alias={node}",
         *([] if air_gap else [f"--publish=127.0.0.1:{lab.port(node)}:22"]),
         f"--volume={lab.volume}:/shared",
+        f"--volume={_DEPLOYED}:/deployed",
         "--shm-size=1g",
         "--tmpfs=/small:rw,exec,size=6g,mode=755",  # a disk that a test can fill
         "--cap-add=NET_ADMIN",  # firewalld, in the node's own network namespace

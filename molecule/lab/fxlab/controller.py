@@ -31,6 +31,21 @@ class Outcome:
         assert counts, self.output
         return sum(map(int, counts))
 
+    @property
+    def tasks(self) -> int:
+        """How many ran for the busiest host."""
+        return max(map(int, re.findall(r" ok=(\d+)", self.output)))
+
+    def changes(self, task: str) -> list[str]:
+        """The hosts that the tasks with these words in their names changed."""
+        results = re.findall(rf"(?ms)^TASK \[[^\n]*{re.escape(task)}.*?(?=^TASK |^PLAY )", self.output)
+        return sorted(re.findall(r"(?m)^changed: \[(\w+)\]", "".join(results)))
+
+    @property
+    def roles(self) -> set[str]:
+        """Those that ran a task."""
+        return set(re.findall(r"(?m)^TASK \[fxstack\.hpc\.(\w+) :", self.output))
+
     def require_success(self) -> "Outcome":
         assert self.status == 0, self.output[-6000:]
         return self

@@ -4,14 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
-from fxstack import _lock, _stack
-from fxstack._artifacts import Store
-from fxstack._download import Downloader
-from fxstack._index import Index
+from fxstack._core.artifacts import Store
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
+from fxstack._stacks import locks, stacks
 
 
-def locked() -> _lock.Lock:
-    return _lock.read(_stack.find(_stack.DEFAULT), os.uname().machine)
+def locked() -> locks.Lock:
+    return locks.read(stacks.find(stacks.DEFAULT), os.uname().machine)
 
 
 def write(folder: Path) -> Path:

@@ -2,11 +2,11 @@
 
 import json
 
-from fxstack import _release
-from fxstack._samples import garden
-from fxstack._samples.text import bert, ding, files, wordpiece
+from fxstack._core import own_release
+from fxstack._runtime.samples import garden
+from fxstack._runtime.samples.text import bert, ding, files, wordpiece
 
-deployed = _release.required().prefix.data
+deployed = own_release.required().prefix.data
 tokenizer = wordpiece.tokenizer(deployed)
 pieces = list(tokenizer.ids)
 model = bert.Bert("full", tokenizer.size, masked_words=True)

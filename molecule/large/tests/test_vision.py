@@ -10,14 +10,14 @@ MAKE_IMAGES = """
 import itertools, os, sys
 from pathlib import Path
 from PIL import Image
-from fxstack._samples.vision import folder, order
+from fxstack._runtime.samples.vision import folder, order
 for channel, name in enumerate(["red", "green", "blue"]):
     os.makedirs(f"{sys.argv[1]}/{name}")
     for number in range(100):
         bands = [Image.effect_noise((48, 40), 30).point(lambda v: v + 90 * (c == channel)) for c in range(3)]
         Image.merge("RGB", bands).save(f"{sys.argv[1]}/{name}/{number}.jpg")
 later = itertools.chain.from_iterable(order.share(300, {"batch": 8, "seed": 0}, 1, 2, 10))
-print(folder.scan(Path(sys.argv[1])).path(next(n for n in later if n not in order.probes(300))))
+print(folder.scan(Path(sys.argv[1])).path(next(n for n in later if n not in order.spot_checks(300))))
 """
 # In turn: one box; the same in grey; the same with a crowd; only a crowd; nothing.
 MAKE_COCO = """

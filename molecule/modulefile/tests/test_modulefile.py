@@ -60,3 +60,10 @@ def test_someone_elses_modulefile_is_not_replaced(controller, node):
     outcome = controller.converge(fxstack_modulefile_link_dir="/opt/modules")
     assert "/opt/modules/fxstack exists and is not this prefix's" in outcome.text.replace("''", "'")
     assert node("cn1").check_output("cat /opt/modules/fxstack") == "theirs"
+
+
+def test_a_sites_own_template_takes_the_place_of_ours(controller, bob):
+    template = controller.scratch / "mine.j2"
+    template.write_text("#%Module1.0\nsetenv SITE_PREFIX {{ '{' ~ prefix ~ '}' }}\n")
+    controller.converge(fxstack_modulefile_template=str(template)).require_success()
+    assert bob.check_output("bash -lc 'module load fxstack; printenv SITE_PREFIX'") == "/shared/fx stack"

@@ -30,6 +30,6 @@ def test_the_sites_dnf_files_are_untouched_and_ours_are_gone(node):
 def test_check_mode_names_a_missing_package_and_leaves_it_missing(controller, node):
     node("cn2").check_output("rpm -e lsof")
     outcome = controller.converge("--check").require_success()
-    assert "msg: lsof" in outcome.text
+    assert "[cn2] Would install lsof" in outcome.text
     assert outcome.changed == 1
     assert not node("cn2").exists("lsof")

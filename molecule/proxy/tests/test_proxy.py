@@ -5,10 +5,10 @@ import subprocess
 import pytest
 import uv
 
-from fxstack._artifacts import Artifact, Store
-from fxstack._download import Downloader
-from fxstack._errors import FxstackError
-from fxstack._proxy import Proxy
+from fxstack._core.artifacts import Artifact, Store
+from fxstack._core.errors import FxstackError
+from fxstack._core.proxy import Proxy
+from fxstack._fetch.download import Downloader
 
 FOLDER = "/shared/fxstack/.fxstack/proxy"
 SITE = "https://127.0.0.1:8443"

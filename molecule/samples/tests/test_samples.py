@@ -3,8 +3,10 @@ import gzip
 import yaml
 from fxlab.controller import REPOSITORY
 
-DATA = "/shared/fxstack/share/fxstack/data/fashion-mnist"
-FILES = yaml.safe_load((REPOSITORY / "src/fxstack/datasets.yml").read_text())["fashion-mnist"]["files"]
+DATA = "/shared/alice/share/fxstack/data/fashion-mnist"
+FILES = yaml.safe_load((REPOSITORY / "src/fxstack/_stacks/datasets.yml").read_text())["fashion-mnist"][
+    "files"
+]
 
 
 def test_another_user_reads_the_declared_files_despite_the_umask(node):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-BIN = "/opt/trainer/*/current/bin"
-SMALL = "--size small --data /shared/fxstack/share/fxstack/data/fashion-mnist --json"
+BIN = "/shared/fxstack/*/current/bin"
+SMALL = "--size small --data /shared/alice/share/fxstack/data/fashion-mnist --json"
 INSPECT = """
 import json, sys
 import numpy as np, tensorflow as tf

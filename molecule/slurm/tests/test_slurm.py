@@ -9,18 +9,16 @@ import time
 
 import pytest
 from fxlab import ssh
-from fxlab.controller import REPOSITORY
 from fxlab.settings import Lab
 
-from fxstack import _remote
-from fxstack._deploy import settings
-from fxstack._deploy.executor import Executor, JobError
+from fxstack._core import code
+from fxstack._deploy.executor import JOB_TITLES, Executor, JobError
 
 PREFIX = "/shared/fxstack"
 LOGIN = "--limit=login"
 
 # A build that takes two jobs and no processor time.
-SLOW_STEP = """
+SLOW_WORK = """
 import time
 
 def slow(prefix, mark):
@@ -44,7 +42,7 @@ def admin(node):
 
 
 def ended(admin):
-    """The step of each job that has ended."""
+    """The work of each job that has ended."""
     return re.findall(r" Name=fxstack-([a-z]+)-", admin.check_output("cat /var/log/slurm-jobs"))
 
 
@@ -125,7 +123,7 @@ def test_what_cannot_work_is_named_and_leaves_nothing(controller, admin, variabl
 
 
 class AliceOnLogin:
-    def run(self, command, stdin, become):
+    def run(self, command, stdin):
         command = f"export SQUEUE_PARTITION=a64fx; {command}"  # her own filter hides other jobs
         login = ["ssh", "-F", ssh.config_path(Lab.from_environment()), "alice@login", command]
         done = subprocess.run(login, input=stdin, capture_output=True, check=False)
@@ -134,16 +132,21 @@ class AliceOnLogin:
 
 @pytest.fixture
 def slow_build(monkeypatch, alice, request):
-    plain = _remote.request
+    plain, work = code.with_imports, {"__name__": "work"}
+    exec(SLOW_WORK, work)
 
-    def with_step(*arguments):
-        made = plain(*arguments)
-        made["sources"]["fxstack/_node/spack_build.py"] = SLOW_STEP
-        return made
+    def with_work(modules):
+        return {**plain(set(modules) - {"work"}), "work.py": SLOW_WORK}
 
     def build(when_half_done):
-        given = {"fxstack_executor": "slurm", "fxstack_scheduler_time_limit": 60}
-        chosen = settings.resolve(settings.specs(REPOSITORY / "roles"), given, given.get)
+        chosen = {
+            "executor": "slurm",
+            "queue": "",
+            "account": "",
+            "time_limit": "60",
+            "options": [],
+            "max_jobs": 10,
+        }
         said = []
 
         def say(line):
@@ -151,10 +154,11 @@ def slow_build(monkeypatch, alice, request):
             if line == "half done":
                 when_half_done()
 
-        executor = Executor(AliceOnLogin(), chosen, say, PREFIX, alice.check_output("uname -m"))
-        return executor.call("spack_build.slow", mark=f"{request.node.name}-{time.time()}"), said
+        executor = Executor(AliceOnLogin().run, PREFIX, alice.check_output("uname -m"), chosen, say)
+        return executor.call(work["slow"], mark=f"{request.node.name}-{time.time()}"), said
 
-    monkeypatch.setattr(_remote, "request", with_step)
+    monkeypatch.setattr(code, "with_imports", with_work)
+    monkeypatch.setitem(JOB_TITLES, work["slow"], "spack")
     return build
 
 

@@ -25,3 +25,15 @@ argument_specs:
         type: str
         default: ""
         description: A mirror whose host is not in this run, such as http://login:8008.
+      fxstack_mirror_nginx_template:
+        type: str
+        default: nginx.conf.j2
+        description: A template of your own for nginx's configuration. It gets folder, port, clients and public_datasets.
+      fxstack_mirror_unit_template:
+        type: str
+        default: fxstack-mirror.service.j2
+        description: A template of your own for the systemd unit. It gets nginx, the program's path.
+      fxstack_mirror_repository_template:
+        type: str
+        default: fxstack-mirror.repo.j2
+        description: A template of your own for dnf's repository file. It gets url and gpg_keys.

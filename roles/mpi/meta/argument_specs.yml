@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Choose the site's MPI and, if asked, open the way between nodes
+    short_description: Choose the site's MPI and, if asked, set up the firewall and SSH keys between nodes
     options:
       fxstack_mpi:
         type: str

@@ -25,3 +25,7 @@ argument_specs:
           ca_file:
             type: str
             description: A private CA's PEM file on the controller.
+      fxstack_with_proxy_template:
+        type: str
+        default: with-proxy.j2
+        description: A template of your own for with-proxy. It gets folder, whose file environment holds the settings.

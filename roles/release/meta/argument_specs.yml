@@ -9,8 +9,8 @@ argument_specs:
         choices: [auto, fastest, stock, onednn, fxstack, none]
         description: >-
           The CPU kernels that TensorFlow runs. `auto` builds fxstack's library for aarch64, and on A64FX
-          times three ways and takes the fastest; `fastest` does both on any node. `stock`, `onednn` and
-          `fxstack` force a way. `none` builds and chooses nothing.
+          times three backends and takes the fastest; `fastest` does both on any node. `stock`, `onednn` and
+          `fxstack` force a backend. `none` builds and chooses nothing.
   examine:
     short_description: Have a damaged release replaced by the deployment that follows
     options:

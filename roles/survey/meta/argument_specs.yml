@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: >-
-      Check the settings, probe every node and plan the release; all other roles depend on it
+      Check the settings, gather every node's facts and plan the release; all other roles depend on it
     options:
       fxstack_prefix:
         type: str

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Optional, Sequence
 
-from fxstack._bazel import launch, record, serving, workspaces
-from fxstack._files import Json, sha256_of
+from fxstack._core.files import Json, sha256_of
+from fxstack._node.bazel import launch, record, serving, workspaces
 from spack_repo.fxstack.build_systems.directives import stack_depends_on
 from spack_repo.fxstack.build_systems.fetching import index_url
 from spack_repo.fxstack.build_systems.python import StackPythonPackage

@@ -2,7 +2,7 @@
 
 from typing import Any, Callable, Dict, Iterable, List
 
-from fxstack._files import Json, sha256_of
+from fxstack._core.files import Json, sha256_of
 from spack_repo.fxstack import CLONE
 from spack_repo.fxstack.build_systems.fetching import index_url
 from spack_repo.fxstack.logic import stacks

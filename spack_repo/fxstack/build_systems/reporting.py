@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from fxstack import __version__
-from fxstack._node import build_report
+from fxstack._node.build import build_report
 
 from spack import spack_version
 from spack.package import InstallError

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
-from fxstack._files import fingerprint, sha256_of
+from fxstack._core.files import fingerprint, sha256_of
 from spack_repo.fxstack import CLONE
 from spack_repo.fxstack.build_systems import fetching, reporting
 from spack_repo.fxstack.logic import readiness, stacks, toolchain
@@ -16,7 +16,7 @@ from spack_repo.fxstack.logic import readiness, stacks, toolchain
 from spack import spack_version
 from spack.package import InstallError, PackageBase, determine_number_of_jobs, tty, variant
 
-_OUR_CODE = ("spack_repo.fxstack.logic.", "fxstack._node.", "fxstack._bazel.")
+_OUR_CODE = ("spack_repo.fxstack.logic.", "fxstack._node.", "fxstack._core.mounts")
 _EMPTY_VIEW = ".empty-view"
 
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import List
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 from spack_repo.fxstack.logic import edits
 
 GENERATOR = ("old/batched_blas.py", "data/batched_blas_data.csv")

@@ -1,4 +1,4 @@
-"""What a build by bazel needs beyond fxstack._bazel: its compiler, its memory and its folders.
+"""What a bazel build needs beyond fxstack._node.bazel: its compiler, memory and folders.
 
 This module cannot be named bazel: Spack binds that name in each recipe that depends on it.
 """
@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Dict, Iterator, List, Mapping, Sequence
 
-from fxstack._bazel import launch
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
+from fxstack._node.bazel import launch
 from spack_repo.fxstack.logic import toolchain
 
 GIB_PER_JOB = {

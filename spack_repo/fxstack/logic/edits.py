@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 
 def substitute(file: Path, pattern: str, replacement: str) -> int:

@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Dict, Optional
 
-from fxstack._files import Json
-from fxstack._node import horovod
+from fxstack._core.files import Json
+from fxstack._node.build import horovod
 
 FCC_OPTIONS = ("-Kfast",)
 

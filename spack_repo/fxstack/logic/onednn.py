@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Dict, List
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 FCC_OPTIONS = ("-Kfast", "-Kopenmp", "-Nlibomp")
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Dict, Iterable, List
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 from spack_repo.fxstack.logic import edits, toolchain
 
 # On a compute node with no IPv6, configure takes getaddrinfo for broken and stops.

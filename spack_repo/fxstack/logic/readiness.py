@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import List, Sequence
 
-from fxstack._node.probe import lacks_locks, mount_of
-from fxstack._node.spack_site import version_problem
+from fxstack._core.mounts import lacks_locks, mount_of
+from fxstack._node.spack.spack_site import version_problem
 
 
 def wrong_architecture(target: str, host: str, command: Sequence[str], scheduler: str) -> str:

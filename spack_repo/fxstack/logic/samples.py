@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Sequence
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 SHARE = "share/fxstack-samples"
 

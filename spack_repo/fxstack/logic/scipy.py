@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Dict, List, Sequence
 
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 # Prints the libraries that the build is about to take.
 PROBE = (

@@ -1,6 +1,6 @@
 """Which recipe builds each sdist in a stack's lock."""
 
-from fxstack._files import Json
+from fxstack._core.files import Json
 
 _ALONE = ("grpcio", "h5py", "horovod", "numpy", "scipy", "sentencepiece")
 # In build order: kiwisolver's setup imports cppy.

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import List, Optional, Tuple
 
-from fxstack._files import Json, read_record, write_record
+from fxstack._core.files import Json, read_record, write_record
 from spack_repo.fxstack import CLONE
 
 ARCHITECTURES = ("x86_64", "aarch64")

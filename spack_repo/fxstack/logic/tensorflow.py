@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from typing import List, Sequence
 
-from fxstack._bazel.workspaces import FORK_FILES, OLD_ABI
-from fxstack._errors import FxstackError
-from fxstack._files import children, delete
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import children, delete
+from fxstack._node.bazel.workspaces import FORK_FILES, OLD_ABI
 from spack_repo.fxstack.logic import edits
 
 FCC_OPTIONS = ("-Kfast", "-Kopenmp", "-Nlibomp")

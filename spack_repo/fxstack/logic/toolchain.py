@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Dict, Iterable, Sequence
 
-from fxstack._errors import FxstackError
-from fxstack._node.probe import NETWORK_FILE_SYSTEMS, mount_of
+from fxstack._core.errors import FxstackError
+from fxstack._core.mounts import NETWORK_FILE_SYSTEMS, mount_of
 
 PAGE_SIZE_FLAG = "-Wl,-z,max-page-size=65536"  # A64FX has 64 KiB pages
 _GIB = 1 << 30

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from fxstack._artifacts import Artifact
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Component, Item, Request, local
-from fxstack._errors import BadInputError
-from fxstack._kernels import sources
-from fxstack._node.bundle import Bundle
+from fxstack._core.artifacts import Artifact
+from fxstack._core.errors import BadInputError
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import kernel_sources
 
 _FOLDER = "built"
 
@@ -32,7 +32,7 @@ def gather(request: Request) -> list[Item]:
 
 
 def _kernels(request: Request) -> Iterator[Item]:
-    cache, name = request.cache, sources.file_name(request.stack, request.arch)
+    cache, name = request.cache, kernel_sources.file_name(request.stack, request.arch)
     for record in sorted(cache.root.glob("built/kernels-*.json")):
         library = cache.recall(record.stem)
         if library and library.file == name:

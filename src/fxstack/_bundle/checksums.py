@@ -6,8 +6,8 @@ import os
 from typing import Iterator
 
 from fxstack._bundle.request import Component, Item, made
-from fxstack._errors import BadInputError
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import BadInputError
+from fxstack._node.bundle.reader import Bundle
 
 SUFFIX = ".sha256"
 MAKE_AGAIN = "Make the bundle again."

@@ -6,26 +6,22 @@ import json
 from pathlib import Path
 from typing import Iterator
 
-from fxstack import __version__, _content
-from fxstack._artifacts import Artifact
+from fxstack import __version__
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Component, Part, Request, from_index, local
-from fxstack._errors import BadInputError
-from fxstack._files import read_record
-from fxstack._node.bundle import Bundle
-from fxstack._node.bundle_start import CLONE, LOCK, WHEELS
+from fxstack._core.artifacts import Artifact
+from fxstack._core.files import read_record
+from fxstack._node.bundle.bundle_start import CLONE, LOCK, WHEELS
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import shipped
 
 LOCK_FILE = Path(__file__).with_name("controller-lock.json")
 
 
 def gather(request: Request) -> Part:
-    root, package = _content.ROOT, _content.PACKAGE
-    if not (root / "site.yml").is_file():
-        raise BadInputError(
-            "A release has no playbooks to bundle. Use the fxstack command of the controller."
-        )
-    own = [local(f"{CLONE}/{file.relative_to(root)}", file) for file in _content.files(("airgap", "local"))]
-    own += [local(f"{CLONE}/src/fxstack/{f.relative_to(package)}", f) for f in _content.files_in(package)]
+    root, package = shipped.ROOT, shipped.PACKAGE
+    own = [local(f"{CLONE}/{file.relative_to(root)}", file) for file in shipped.files(("airgap", "local"))]
+    own += [local(f"{CLONE}/src/fxstack/{f.relative_to(package)}", f) for f in shipped.files_in(package)]
     wheels = [
         from_index(request, WHEELS, wheel["name"], wheel["version"], Artifact(file, wheel["sha256"]))
         for file, wheel in read_record(LOCK_FILE)["wheels"].items()

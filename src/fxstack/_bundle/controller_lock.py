@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fxstack import _resolve, _stack
 from fxstack._bundle.controller import LOCK_FILE
-from fxstack._download import Downloader
-from fxstack._files import Json, write_record
-from fxstack._index import Index
+from fxstack._core.files import Json, write_record
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
+from fxstack._stacks import resolve, stacks
 
 # In the order of preference. 2.16 is the last that manages EL8 nodes with no newer Python on them.
 ANSIBLE_CORE = {
@@ -19,13 +19,13 @@ OTHERS = ["packaging", "PyYAML", "tomli; python_version < '3.11'", "pip"]
 
 
 def main() -> None:
-    index, default = Index(Downloader()), _stack.find(_stack.DEFAULT)
+    index, default = Index(Downloader()), stacks.find(stacks.DEFAULT)
     wheels: Json = {}
     sets: Json = {}
     for python, ansible_core in ANSIBLE_CORE.items():
         stack = replace(default, python=python, packages=[ansible_core, *OTHERS], build_packages=[])
-        for arch in _stack.ARCHITECTURES:
-            packages = _resolve.wheels(stack, arch, index)
+        for arch in stacks.ARCHITECTURES:
+            packages = resolve.wheels(stack, arch, index)
             sets.setdefault(python, {})[arch] = [package.file for package in packages]
             wheels.update(
                 {p.file: {"name": p.name, "version": p.version, "sha256": p.sha256} for p in packages}

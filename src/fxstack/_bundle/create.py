@@ -13,10 +13,10 @@ from fxstack import __version__
 from fxstack._bundle import gathering, parts, signature, verify, writer
 from fxstack._bundle.progress import Progress, amount
 from fxstack._bundle.request import Item, Request
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json, delete, is_within, locked, sha256_of
-from fxstack._node.bundle import Bundle, looks_like_one
-from fxstack._node.bundle_archive import START, Archive
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._core.files import Json, delete, is_within, locked, sha256_of
+from fxstack._node.bundle.bundle_archive import START, Archive
+from fxstack._node.bundle.reader import Bundle, looks_like_one
 
 
 def bundle(request: Request, output: Path | None, since: Path | None, key: str) -> Json:

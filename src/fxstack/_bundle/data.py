@@ -7,19 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-from fxstack import _datasets
 from fxstack._bundle import checksums
 from fxstack._bundle.progress import Progress
 from fxstack._bundle.request import Component, Item, Part, Request
-from fxstack._errors import BadInputError, suggest
-from fxstack._files import sha256_of
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import BadInputError, suggest
+from fxstack._core.files import sha256_of
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import dataset_catalog, datasets
 
 _HASHERS = 4
 
 
 def gather(request: Request) -> Part:
-    declared = _datasets.declared()
+    declared = dataset_catalog.declared()
     for name in request.datasets:
         if name not in declared:
             raise BadInputError(f"There is no data set {name!r}. {suggest(name, declared)}")
@@ -46,11 +46,11 @@ def gaps(bundle: Bundle) -> Iterator[str]:
             yield from checksums.gaps(bundle, f"data/{name}")
 
 
-def _declared(request: Request, dataset: _datasets.Dataset) -> list[Item]:
+def _declared(request: Request, dataset: dataset_catalog.Dataset) -> list[Item]:
     if request.dry_run and not all(map(request.cache.has, dataset.files)):
         sizes = [dataset.size, *[0] * len(dataset.files)]  # only their sum is on record
         return [Item(f"data/{dataset.name}/{a.file}", a.sha256, n) for a, n in zip(dataset.files, sizes)]
-    _datasets.gather(dataset, request.cache, request.downloader, request.data_source)
+    datasets.gather(dataset, request.cache, request.downloader, request.data_source)
     return [Item(f"data/{dataset.name}/{artifact.file}", artifact.sha256) for artifact in dataset.files]
 
 

@@ -6,12 +6,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Callable
 
-from fxstack import _os_packages
 from fxstack._bundle import parts, sbom, stack, start_script
 from fxstack._bundle.progress import Progress
 from fxstack._bundle.request import Item, Request
-from fxstack._errors import FxstackError
-from fxstack._files import Json
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._stacks import os_packages
 
 _AT_ONCE = 4
 
@@ -34,7 +34,7 @@ def listing(request: Request, names: list[str]) -> tuple[list[Item], Json]:
 
 
 def _has_python(request: Request, records: Json) -> bool:
-    name = _os_packages.python_packages("el", request.stack.python)[0]
+    name = os_packages.python_packages("el", request.stack.python)[0]
     return name in records.get("rpms", {}).get("provides", ())
 
 

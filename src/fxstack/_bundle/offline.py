@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Callable
 
-from fxstack._artifacts import Artifact, Store
-from fxstack._download import Downloader, without_login
-from fxstack._errors import FxstackError
-from fxstack._node.bundle import Bundle
+from fxstack._core.artifacts import Artifact, Store
+from fxstack._core.errors import FxstackError
+from fxstack._fetch.download import Downloader, without_login
+from fxstack._node.bundle.reader import Bundle
 
 
 class BundleDownloader(Downloader):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 from typing import Iterator, Protocol, Sequence, cast
 
-from fxstack import _stack
 from fxstack._bundle.request import Part, Request
-from fxstack._errors import BadInputError, suggest
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import BadInputError, suggest
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import stacks
 
 NAMES = ("rpms", "python", "python-source", "spack", "data", "controller")
 
@@ -44,8 +44,8 @@ def chosen(request: Request) -> list[str]:
 
 def _check_target(request: Request, names: Sequence[str]) -> None:
     stack, arch = request.stack, request.arch
-    if arch not in _stack.ARCHITECTURES:
+    if arch not in stacks.ARCHITECTURES:
         nearest = {"arm64": "aarch64", "a64fx": "aarch64", "amd64": "x86_64"}.get(arch.lower(), arch)
-        raise BadInputError(f"{arch!r} is not an architecture. {suggest(nearest, _stack.ARCHITECTURES)}")
+        raise BadInputError(f"{arch!r} is not an architecture. {suggest(nearest, stacks.ARCHITECTURES)}")
     if "python" in names and arch not in stack.platforms:
         raise BadInputError(f"{stack.name} has no wheels for {arch}. Use the provider spack.")

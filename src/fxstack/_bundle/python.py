@@ -6,22 +6,22 @@ from typing import Iterator
 
 from packaging.utils import parse_wheel_filename
 
-from fxstack import _lock
 from fxstack._bundle import built, checksums, stack, wheels
 from fxstack._bundle.request import Part, Request, from_index
-from fxstack._node.bundle import Bundle
-from fxstack._wheel_tags import loadable_tags
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import locks
+from fxstack._stacks.wheel_tags import loadable_tags
 
 
 def gather(request: Request) -> Part:
-    packages = _lock.read(request.stack, request.arch).packages
+    packages = locks.read(request.stack, request.arch).packages
     items = [from_index(request, "python", p.name, p.version, p.artifact) for p in packages]
     return Part([*items, *(built.gather(request) if request.built else [])], {})
 
 
 def gaps(bundle: Bundle) -> Iterator[str]:
     with stack.opened(bundle) as own:
-        packages = _lock.read(own, bundle.arch).packages
+        packages = locks.read(own, bundle.arch).packages
     loadable = loadable_tags(own.python, own.glibc, bundle.arch)
     for package in packages:
         path = f"python/{package.file}"

@@ -6,7 +6,7 @@ from typing import Iterator
 
 from fxstack._bundle import checksums, stack
 from fxstack._bundle.request import Component, Item, Part, Request
-from fxstack._node.bundle import Bundle
+from fxstack._node.bundle.reader import Bundle
 
 
 def gather(request: Request) -> Part:

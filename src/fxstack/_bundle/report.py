@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fxstack._bundle import verify
 from fxstack._bundle.progress import amount
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bundle.reader import Bundle
 
 
 def of_creation(result: Json) -> str:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple, Sequence
 
-from fxstack import _datasets
-from fxstack._artifacts import Artifact, Store
-from fxstack._download import Downloader
-from fxstack._files import Json, sha256_of
-from fxstack._index import Index
-from fxstack._stack import Stack
+from fxstack._core.artifacts import Artifact, Store
+from fxstack._core.files import Json, sha256_of
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
+from fxstack._stacks import dataset_catalog
+from fxstack._stacks.stacks import Stack
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Request:
     only: Sequence[str] = ()
     dry_run: bool = False  # fetch no more than it takes to know the sizes
     built: bool = False
-    datasets: Sequence[str] = _datasets.DEFAULT
+    datasets: Sequence[str] = dataset_catalog.DEFAULT
     data_folders: Sequence[str] = ()
     data_source: str = ""
     rpm_repositories: Sequence[str] = ()

@@ -8,7 +8,7 @@ from typing import Iterable
 
 from fxstack import __version__
 from fxstack._bundle.request import Component, Item, Request, made
-from fxstack._files import Json
+from fxstack._core.files import Json
 
 PATH = "sbom.cdx.json"
 

@@ -10,8 +10,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._node.bundle_archive import COPY_AGAIN, SIGNATURE, Archive
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._node.bundle.bundle_archive import COPY_AGAIN, SIGNATURE, Archive
 
 NAMESPACE = "fxstack-bundle"
 _KEY = r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+) +(AAAA[A-Za-z0-9+/=]+)"

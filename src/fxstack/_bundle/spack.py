@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator
 from urllib.parse import quote
 
-from fxstack import _git
-from fxstack._artifacts import Artifact
 from fxstack._bundle import spack_solve
 from fxstack._bundle.request import Component, Item, Part, Request, from_index, made
 from fxstack._bundle.spack_contents import BUILDS, CACHE, LISTING, MIRROR, SOLVER, TOOLS, encode
 from fxstack._bundle.spack_gaps import gaps
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json
-from fxstack._spack import builds, inputs, origin, recording, sources
+from fxstack._core.artifacts import Artifact
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._core.files import Json
+from fxstack._fetch import git
+from fxstack._stacks.spack import builds, inputs, origin, recording, sources
 
 __all__ = ["gaps", "gather"]
 
@@ -93,7 +93,7 @@ def _cloned(request: Request, entry: Json) -> bool:
 def _source(request: Request, path: str, entry: Json) -> tuple[Item, Json]:
     commit: Json = {key: entry[key] for key in ("commit", "submodules") if key in entry}
     if "git" in entry:
-        artifact = _git.archive(
+        artifact = git.archive(
             entry["git"], entry["commit"], entry["submodules"], request.downloader, request.cache
         )
         file = request.cache.path(artifact)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bundle.reader import Bundle
 
 FORMAT = 1
 LISTING = "spack/sources.json"

@@ -6,13 +6,13 @@ import copy
 import re
 from typing import Iterable, Iterator
 
-from fxstack._bazel import record as lists
 from fxstack._bundle import wheels
 from fxstack._bundle.spack_contents import BUILDS, CACHE, LISTING, MIRROR, SOLVER, TOOLS, record
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
-from fxstack._spack import inputs, origin, sources
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bazel import record as lists
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks.spack import inputs, origin, sources
 
 _AGAIN = "Make the bundle again."
 _EL8_PYTHON = "cp36"  # platform-python, which runs Spack there

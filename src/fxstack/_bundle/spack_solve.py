@@ -9,19 +9,30 @@ import shlex
 import sys
 from pathlib import Path
 
-from fxstack import __version__, _os_packages
-from fxstack._artifacts import Artifact
+from fxstack import __version__
 from fxstack._bundle.request import Request
-from fxstack._errors import BadInputError, FxstackError, suggest
-from fxstack._files import Json, delete, fingerprint, locked, read_record, write_atomically, write_record
-from fxstack._node import spack_files, spack_session, spack_site, toolchain
-from fxstack._node.prefix import Prefix
-from fxstack._spack import inputs
+from fxstack._core.artifacts import Artifact
+from fxstack._core.errors import BadInputError, FxstackError, suggest
+from fxstack._core.files import Json, delete, fingerprint, locked, read_record, write_atomically, write_record
+from fxstack._core.prefix import Prefix
+from fxstack._node.facts import toolchain
+from fxstack._node.facts.records import Mpi, Python
+from fxstack._node.spack import spack_files, spack_session, spack_site
+from fxstack._stacks import os_packages
+from fxstack._stacks.spack import inputs
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An EL8 node's externals. Any near version leads to the same sources, and the node solves again for its own.
 _MAKE = {"path": "/usr/bin/make", "version": "4.2.1"}
-_OPEN_MPI = {"kind": "openmpi", "root": toolchain.EL_OPEN_MPI, "version": "4.1.1"}
+_OPEN_MPI: Mpi = {
+    "kind": "openmpi",
+    "root": toolchain.EL_OPEN_MPI,
+    "version": "4.1.1",
+    "launcher": "",
+    "include_dirs": [],
+    "library_dirs": [],
+    "libraries": [],
+}
 _FCC_VERSION, _CLANG_VERSION = "4.10.0", "17.0.6"
 
 
@@ -49,9 +60,9 @@ def site(request: Request, node: Path) -> Json:
     """`node` is where _pose_as_node() puts its compilers."""
     stack, cc = request.stack, str(node / "bin/fcc")
     fujitsu = None if request.spack_site == "gcc" else {"folder": str(node), "version": _FCC_VERSION}
-    gcc = next((n for n in _os_packages.TOOLSETS if n >= stack.gcc_minimum), stack.gcc_minimum)
+    gcc = next((n for n in os_packages.TOOLSETS if n >= stack.gcc_minimum), stack.gcc_minimum)
     compiler = dict.fromkeys(("cc", "cxx", "fortran"), cc)
-    python = {"version": stack.python_source.version, "path": f"/usr/bin/python{stack.python}"}
+    python: Python = {"version": stack.python_source.version, "path": f"/usr/bin/python{stack.python}"}
     return spack_site.configuration(
         target="a64fx" if fujitsu else request.arch,
         compilers=[{**compiler, "version": f"{gcc}.2.1"}],
@@ -127,7 +138,7 @@ def _run(request: Request, root: Path, files: dict[str, str]) -> Json:
 
 def _python() -> tuple[str, list[Json]]:
     """A Python of this host that can run Spack, and the wheels that it needs for that."""
-    own = {"path": sys.executable, "version": "{}.{}".format(*sys.version_info)}
+    own: Python = {"path": sys.executable, "version": "{}.{}".format(*sys.version_info)}
     for python in [own, *toolchain.system_pythons()]:
         wheels = inputs.solver("cp" + "".join(python["version"].split(".")[:2]), os.uname().machine)
         if wheels:

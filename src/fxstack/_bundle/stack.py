@@ -7,14 +7,14 @@ import tempfile
 from pathlib import Path
 from typing import Iterator
 
-from fxstack import _stack
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Item, Request, local
-from fxstack._content import files_in
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import is_within
-from fxstack._node import bundle_tree
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._core.files import is_within
+from fxstack._node.bundle import bundle_tree
+from fxstack._node.bundle.reader import Bundle
+from fxstack._stacks import stacks
+from fxstack._stacks.shipped import files_in
 
 
 def gather(request: Request, recorded: list[Item]) -> list[Item]:
@@ -35,9 +35,9 @@ def unpack(bundle: Bundle, folder: Path) -> Path:
 
 
 @contextlib.contextmanager
-def opened(bundle: Bundle) -> Iterator[_stack.Stack]:
+def opened(bundle: Bundle) -> Iterator[stacks.Stack]:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            yield _stack.find(str(unpack(bundle, Path(folder))))
+            yield stacks.find(str(unpack(bundle, Path(folder))))
         except FxstackError as error:
             raise FxstackError(str(error).replace(folder, "stack")) from None

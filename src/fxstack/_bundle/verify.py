@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from fxstack._bundle import checksums, parts, sbom, signature
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bundle.reader import Bundle
 
 _MOST_SHOWN = 20
 

@@ -7,7 +7,7 @@ import zlib
 from typing import IO, Iterable, Iterator
 
 from fxstack._bundle import elf
-from fxstack._node.bundle import Bundle
+from fxstack._node.bundle.reader import Bundle
 
 _PAGE = {"aarch64": 65536, "x86_64": 4096}  # EL8's kernels
 
@@ -16,12 +16,12 @@ def problems(bundle: Bundle, paths: Iterable[str], glibc: str) -> Iterator[str]:
     for path in paths:
         if path.endswith(".whl") and not path.endswith("-any.whl") and path in bundle.files:
             with bundle.open(path) as wheel:
-                cause = misfit(wheel, bundle.arch, glibc)
+                cause = mismatch(wheel, bundle.arch, glibc)
             if cause:
                 yield f"{path} will not load on the nodes: {cause}. Pin another version, and lock again."
 
 
-def misfit(wheel: IO[bytes], arch: str, glibc: str) -> str:
+def mismatch(wheel: IO[bytes], arch: str, glibc: str) -> str:
     try:
         found = binaries(wheel)
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:

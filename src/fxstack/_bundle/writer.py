@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO, Callable, Iterable
 
 from fxstack._bundle.request import Item, made
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle_archive import (
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bundle.bundle_archive import (
     ARTIFACTS,
     BLOCK,
     FORMAT,

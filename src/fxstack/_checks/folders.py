@@ -6,15 +6,18 @@ import os
 import re
 from typing import Iterator
 
-from fxstack._checks.model import GIB, NETWORK_FILE_SYSTEMS, Finding, Needs, error, warning
-from fxstack._files import Json, is_within
-from fxstack._node.prefix import STATE
+from fxstack._checks.model import GIB, Needs
+from fxstack._core.files import is_within
+from fxstack._core.findings import Finding, error, warning
+from fxstack._core.mounts import NETWORK_FILE_SYSTEMS
+from fxstack._core.prefix import STATE
+from fxstack._node.facts.records import Facts
 
 RELEASE_BYTES = 3.5 * GIB  # the wheels and the venv made from them
 BUILD_BYTES = 2.5 * GIB
 
 
-def writable(facts: Json, needs: Needs) -> Iterator[Finding]:
+def writable(facts: Facts, needs: Needs) -> Iterator[Finding]:
     prefix, build = facts["paths"]["prefix"], facts["paths"]["build"]
     read_only_share = prefix["fs"] in NETWORK_FILE_SYSTEMS and needs.another_host_writes
     if needs.writes_prefix and not prefix["writable"] and not read_only_share:
@@ -24,7 +27,7 @@ def writable(facts: Json, needs: Needs) -> Iterator[Finding]:
         yield error("build-writable", f"{build['path']} cannot be written.", "Change fxstack_build_dir.")
 
 
-def readable(facts: Json, needs: Needs) -> Iterator[Finding]:
+def readable(facts: Facts, needs: Needs) -> Iterator[Finding]:
     prefix = facts["paths"]["prefix"]
     if prefix["closed_to_job_user"] and facts["job_user"]["uid"] is not None:
         closed = prefix["closed_to_job_user"]
@@ -38,7 +41,7 @@ def readable(facts: Json, needs: Needs) -> Iterator[Finding]:
         yield warning("prefix-owner", found, "Deploy as that user, or to a prefix that root owns.")
 
 
-def executable(facts: Json, needs: Needs) -> Iterator[Finding]:
+def executable(facts: Facts, needs: Needs) -> Iterator[Finding]:
     paths = facts["paths"]
     if paths["prefix"]["noexec"]:
         yield error("noexec", f"{paths['prefix']['path']} is mounted noexec.", "Change fxstack_prefix.")
@@ -49,7 +52,7 @@ def executable(facts: Json, needs: Needs) -> Iterator[Finding]:
         yield warning("noexec", found, "Users who compile packages should set TMPDIR.")
 
 
-def space(facts: Json, needs: Needs) -> Iterator[Finding]:
+def space(facts: Facts, needs: Needs) -> Iterator[Finding]:
     prefix, build = facts["paths"]["prefix"], facts["paths"]["build"]
     if not needs.installs:
         return
@@ -62,7 +65,7 @@ def space(facts: Json, needs: Needs) -> Iterator[Finding]:
             yield error("disk", found, f"Free space, or change {variable}.")
 
 
-def build_folder(facts: Json, needs: Needs) -> Iterator[Finding]:
+def build_folder(facts: Facts, needs: Needs) -> Iterator[Finding]:
     build = facts["paths"]["build"]
     if needs.builds and not re.fullmatch(r"[\w/.+-]+", build["real"]):
         found = f"Horovod's CMake files break on the spaces or symbols in {build['real']}."
@@ -72,7 +75,7 @@ def build_folder(facts: Json, needs: Needs) -> Iterator[Finding]:
         yield warning("network-fs", found, "Set fxstack_build_dir to a local disk.")
 
 
-def overlap(facts: Json, needs: Needs) -> Iterator[Finding]:
+def overlap(facts: Facts, needs: Needs) -> Iterator[Finding]:
     prefix = facts["paths"]["prefix"]["real"]
     others = {
         "fxstack_build_dir": facts["paths"]["build"]["real"],

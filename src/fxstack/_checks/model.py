@@ -1,30 +1,21 @@
-"""What a check is given, and what it gives back."""
+"""What a check is given, and how its findings are shown."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Iterable, NamedTuple
+from typing import Iterable
 
-from fxstack import _hosts
-from fxstack._files import Json
-from fxstack._node.probe import NETWORK_FILE_SYSTEMS as NETWORK_FILE_SYSTEMS
+from fxstack._core.findings import Finding
+from fxstack._node.facts.records import MissingPackages, Peer
+from fxstack._scheduler import hostlist
 
 GIB = 1 << 30
 
 
-class Finding(NamedTuple):
-    level: str  # error: unsafe, stops the run; warning: unusual
-    id: str
-    finding: str
-    fix: str
-
-
-def error(check: str, finding: str, fix: str) -> Finding:
-    return Finding("error", check, finding, fix)
-
-
-def warning(check: str, finding: str, fix: str) -> Finding:
-    return Finding("warning", check, finding, fix)
+def no_missing_packages() -> MissingPackages:
+    return MissingPackages(
+        can_install=False, missing=[], purposes=[], unavailable=[], dead_repositories={}, error=""
+    )
 
 
 @dataclass(frozen=True)
@@ -46,13 +37,13 @@ class Needs:
     another_host_writes: bool = False
     cache_dir: str = ""  # set only when this node is the controller
     clock_skew: float = 0.0
-    packages: Json = field(default_factory=dict)
-    peers: list[Json] = field(default_factory=list)
+    packages: MissingPackages = field(default_factory=no_missing_packages)
+    peers: list[Peer] = field(default_factory=list)
     opens_firewall: bool = False
     places_keys: bool = False
 
     def will_install(self, purpose: str) -> bool:
-        return purpose in self.packages.get("purposes", ()) and self.packages["can_install"]
+        return purpose in self.packages["purposes"] and self.packages["can_install"]
 
 
 def render(findings: Iterable[tuple[str, Finding]]) -> str:
@@ -61,7 +52,7 @@ def render(findings: Iterable[tuple[str, Finding]]) -> str:
     for host, finding in findings:
         hosts.setdefault(finding, []).append(host)
     return "\n".join(
-        f"{finding.level.upper()} [{finding.id}] {_hosts.abbreviate(hosts[finding])}: {finding.finding}\n"
+        f"{finding.level.upper()} [{finding.id}] {hostlist.abbreviate(hosts[finding])}: {finding.finding}\n"
         f"    Fix: {finding.fix}"
         for finding in sorted(hosts, key=lambda finding: finding.level)
     )

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from fxstack._commands.arguments import Commands, add_json, positive
 from fxstack._commands.run import _refuse_root, _seconds
-from fxstack._errors import BadInputError
-from fxstack._files import Json
+from fxstack._core.errors import BadInputError
+from fxstack._core.files import Json
 
 _FOR_RUNNING = ("samples", "size", "set", "layout", "hosts", "nodes", "across", "parallel", "time")
 _STATUS = {"pass": 0, "recorded": 0, "fail": 1, "not comparable": 3}
@@ -56,9 +56,9 @@ def add_to(commands: Commands) -> None:
 
 
 def _accept(options: argparse.Namespace) -> int:
-    from fxstack._accept import judge, references, reports, table
-    from fxstack._launch import logs
-    from fxstack._launch.signals import noting_the_end
+    from fxstack._runtime.accept import judge, references, reports, table
+    from fxstack._runtime.launch import logs
+    from fxstack._runtime.launch.signals import noting_the_end
 
     tolerance = (
         None if options.tolerance is None else references.tolerance_in(options.tolerance, "--tolerance")
@@ -81,7 +81,7 @@ def _accept(options: argparse.Namespace) -> int:
 
 
 def _earlier(options: argparse.Namespace) -> list[Json]:
-    from fxstack._accept import reports
+    from fxstack._runtime.accept import reports
 
     for name in _FOR_RUNNING:
         if getattr(options, name):
@@ -92,12 +92,12 @@ def _earlier(options: argparse.Namespace) -> list[Json]:
 
 
 def _measure(options: argparse.Namespace, signals: list[signal.Signals]) -> list[Json]:
-    from fxstack import _release
-    from fxstack._accept import fleet, measure, plan
+    from fxstack._core import own_release
+    from fxstack._runtime.accept import fleet, measure, plan
 
     samples = [name for word in options.samples for name in word.split(",") if name]
     chosen = plan.make(samples, options.size or "full", options.set or [], options.layout or [])
-    release = _release.required()
+    release = own_release.required()
     hosts = measure.hosts_for(options.hosts, options.nodes, release)
     if "FXSTACK_RANK" in os.environ:
         raise BadInputError("`fxstack accept` starts its own ranks. Run it without `fxstack run`.")

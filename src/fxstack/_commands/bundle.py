@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from fxstack._commands.arguments import Commands, add_json
-from fxstack._errors import FxstackError
-from fxstack._files import Json
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
 
 
 def add_to(commands: Commands) -> None:
@@ -75,16 +75,16 @@ def _show(options: argparse.Namespace, report: Json, text: str) -> None:
 
 
 def _create(options: argparse.Namespace) -> int:
-    from fxstack import _stack
-    from fxstack._artifacts import Store
     from fxstack._bundle import create, report
     from fxstack._bundle.request import Request
-    from fxstack._download import Downloader
-    from fxstack._index import Index
+    from fxstack._core.artifacts import Store
+    from fxstack._fetch.download import Downloader
+    from fxstack._fetch.index import Index
+    from fxstack._stacks import stacks
 
     downloader = Downloader()
     request = Request(
-        stack=_stack.find(options.stack),
+        stack=stacks.find(options.stack),
         arch=options.arch,
         cache=Store(Path(options.cache_dir).expanduser().resolve()),
         downloader=downloader,
@@ -128,8 +128,8 @@ def _list(options: argparse.Namespace) -> int:
 
 def _unpack(options: argparse.Namespace) -> int:
     from fxstack._bundle import signature
-    from fxstack._node import bundle_tree
-    from fxstack._node.bundle import Bundle
+    from fxstack._node.bundle import bundle_tree
+    from fxstack._node.bundle.reader import Bundle
 
     bundle = Bundle(options.file)
     problem = signature.problem(bundle.archive, options.signers)

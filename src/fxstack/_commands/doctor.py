@@ -8,39 +8,40 @@ import socket
 import sys
 
 from fxstack._commands.arguments import Commands, add_json, positive
-from fxstack._errors import BadInputError, suggest
-from fxstack._files import Json
-from fxstack._kernels import MODELS
+from fxstack._core.errors import BadInputError, suggest
+from fxstack._core.files import Json
+from fxstack._runtime.kernels import MODELS
 
 
 def add_to(commands: Commands) -> None:
-    doctor = commands.add_parser("doctor", help="say what is wrong with this host or install, and the fix")
-    doctor.set_defaults(handler=_doctor)
-    add_json(doctor)
-    doctor.add_argument("--kernels", action="store_true", help="list the kernels that a training step gets")
-    add = doctor.add_argument_group("timing the kernels, with --kernels").add_argument
-    add("--compare", nargs="*", metavar="MODEL", help=f"time each way; default: {' '.join(MODELS)}")
+    parser = commands.add_parser("doctor", help="say what is wrong with this host or install, and the fix")
+    parser.set_defaults(handler=_doctor)
+    add_json(parser)
+    parser.add_argument("--kernels", action="store_true", help="list the kernels that a training step gets")
+    add = parser.add_argument_group("timing the kernels, with --kernels").add_argument
+    add("--compare", nargs="*", metavar="MODEL", help=f"time each backend; default: {' '.join(MODELS)}")
     add("--threads", type=positive, metavar="N", help="default: 12, or all cores if there are fewer")
     add("--size", choices=("full", "small"), help="of the samples; default: full")
     add("--steps", type=positive, metavar="N", help="timed steps of each sample; default: 10")
 
 
 def _doctor(options: argparse.Namespace) -> int:
-    from fxstack import _doctor, _release
+    from fxstack._checks import doctor
     from fxstack._checks.model import render
-    from fxstack._kernels import listing
+    from fxstack._core import own_release
+    from fxstack._runtime.kernels import listing
 
     if options.compare is not None:
         return _compare(options)
     for name in ("threads", "size", "steps"):
         if getattr(options, name):
             raise BadInputError(f"--{name} needs --kernels --compare.")
-    release, host = _release.running(), socket.gethostname()
+    release, host = own_release.running(), socket.gethostname()
     more: Json = {}
     if options.kernels:
-        more["kernels"], findings = listing.examine(_release.required())
+        more["kernels"], findings = listing.examine(own_release.required())
     else:
-        findings = _doctor.examine(release)[1]
+        findings = doctor.examine(release)[1]
     healthy = all(finding.level != "error" for finding in findings)
     if options.json:
         report = {"format": 1, "host": host, "release": release and release.path.name, "ok": healthy}
@@ -53,8 +54,8 @@ def _doctor(options: argparse.Namespace) -> int:
 
 
 def _compare(options: argparse.Namespace) -> int:
-    from fxstack import _release
-    from fxstack._kernels import comparison
+    from fxstack._core import own_release
+    from fxstack._runtime.kernels import comparison
 
     def say(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
@@ -64,7 +65,7 @@ def _compare(options: argparse.Namespace) -> int:
     for model in sorted(set(options.compare) - set(MODELS)):
         raise BadInputError(f"--compare takes {', '.join(MODELS)}, not {model}. {suggest(model, MODELS)}")
     run = comparison.Comparison(
-        _release.required(), options.threads or 0, options.size or "full", options.steps or 10, say
+        own_release.required(), options.threads or 0, options.size or "full", options.steps or 10, say
     )
     report = run.of(options.compare or MODELS)
     for problem in comparison.problems(report):

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fxstack._commands.arguments import Commands, positive
-from fxstack._errors import BadInputError
+from fxstack._core.errors import BadInputError
 
 if TYPE_CHECKING:
-    from fxstack._launch.request import Request
+    from fxstack._runtime.launch.request import Request
 
 _STAGE_DIR = "/var/tmp"  # noqa: S108 (only a private folder inside is used)
 _FOR_SUBMISSION = ("queue", "account", "memory", "scheduler_option", "prefix", "detach")
@@ -90,9 +90,10 @@ def _name(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from fxstack import _hosts, _release
-    from fxstack._launch import allocation
-    from fxstack._launch.request import Request
+    from fxstack._core import own_release
+    from fxstack._runtime.launch import allocation
+    from fxstack._runtime.launch.request import Request
+    from fxstack._scheduler import hostlist
 
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not command:
@@ -103,13 +104,13 @@ def _run(options: argparse.Namespace) -> int:
     if options.log_dir is None:
         options.log_dir = os.environ.get("FXSTACK_LOG_DIR")
     if options.hostfile:
-        listed = _hosts.read(options.hostfile)[: options.nodes]
+        listed = hostlist.read(options.hostfile)[: options.nodes]
         options.hosts = [host.name for host in listed]
-        options.ranks_per_node = _hosts.ranks_per_node(listed, options.ranks_per_node)
+        options.ranks_per_node = hostlist.ranks_per_node(listed, options.ranks_per_node)
     elif options.hosts is not None:
-        options.hosts = _hosts.parse(options.hosts)
+        options.hosts = hostlist.parse(options.hosts)
     elif not options.submit:
-        options.hosts = allocation.hosts(_release.required().manifest["mpi"], options.nodes, os.environ)
+        options.hosts = allocation.hosts(own_release.required().manifest["mpi"], options.nodes, os.environ)
         nodes = len(options.hosts[: options.nodes])
         options.ranks_per_node = options.ranks_per_node or allocation.ranks_per_node(nodes, os.environ)
     options.ranks_per_node = options.ranks_per_node or 1
@@ -125,14 +126,14 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _launch(options: argparse.Namespace, request: Request) -> int:
-    from fxstack import _release
-    from fxstack._launch import allocation, command, job, logs, stage
+    from fxstack._core import own_release
+    from fxstack._runtime.launch import allocation, command, job, logs, stage
 
     hosts = options.hosts
     if (options.nodes or 0) > len(hosts):
         where = options.hostfile or "--hosts"
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
-    release = _release.required()
+    release = own_release.required()
     launch = command.plan(release, request, hosts[: options.nodes], os.environ)
     staged = stage.root_in(request.stage_dir, release) if request.stage_dir else None
     launch = stage.redirect(launch, release, staged) if staged else launch
@@ -148,9 +149,9 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
 
 
 def _submit(options: argparse.Namespace, request: Request) -> int:
-    from fxstack import _release
     from fxstack._commands import sample
-    from fxstack._launch import logs, precheck, submit
+    from fxstack._core import own_release
+    from fxstack._runtime.launch import logs, precheck, submit
 
     sample.check_options(precheck.sample_words(request.command))  # not after hours in a queue
     if options.hosts is not None:
@@ -161,7 +162,7 @@ def _submit(options: argparse.Namespace, request: Request) -> int:
         raise BadInputError(
             "A submitted job needs a folder for its output. Give --log-dir one that nodes share."
         )
-    release = None if options.prefix else _release.running()
+    release = None if options.prefix else own_release.running()
     if not release and not options.prefix:
         raise BadInputError(
             "Give --prefix, the folder that fxstack was deployed to, or `module load fxstack`."

@@ -8,11 +8,11 @@ import os
 from pathlib import Path
 
 from fxstack._commands.arguments import Commands, add_json, fraction, positive
-from fxstack._errors import BadInputError, FxstackError, suggest
-from fxstack._files import Json
-from fxstack._samples import NAMES, parameters
-from fxstack._samples.catalog import CHECKS, PREPARATIONS, SAMPLES
-from fxstack._samples.sample import Sample
+from fxstack._core.errors import BadInputError, FxstackError, suggest
+from fxstack._core.files import Json
+from fxstack._runtime.samples import NAMES, parameters
+from fxstack._runtime.samples.catalog import CHECKS, PREPARATIONS, SAMPLES
+from fxstack._runtime.samples.sample import Sample
 
 
 def add_to(commands: Commands) -> None:
@@ -75,8 +75,8 @@ def _require_accuracy(accuracy: float, least: float) -> None:
 
 
 def _check(name: str, words: list[str]) -> int:
-    from fxstack import _release
-    from fxstack._samples import idx
+    from fxstack._core import own_release
+    from fxstack._runtime.samples import idx
 
     parser = argparse.ArgumentParser(prog=f"fxstack sample {name}", description=CHECKS[name])
     parser.add_argument("--steps", type=positive, default=800, metavar="N", help="default: 800")
@@ -84,11 +84,11 @@ def _check(name: str, words: list[str]) -> int:
     parser.add_argument("--min-accuracy", type=fraction, default=0.0, metavar="X", help="fail below it")
     parser.add_argument("--dry-run", action="store_true", help="check the input and stop")
     options = _parse(parser, words)
-    release = _release.required()
+    release = own_release.required()
     arrays = {} if name == "allreduce" else idx.read_all(options.data or release.prefix.data / name, name)
     if options.dry_run:
         return 0
-    from fxstack._samples import allreduce, fashion_mnist, ranks
+    from fxstack._runtime.samples import allreduce, fashion_mnist, ranks
 
     result = {"sample": name, "release": release.path.name, **ranks.start()}
     if name == "allreduce":
@@ -105,7 +105,7 @@ def _check(name: str, words: list[str]) -> int:
 
 
 def _prepare_coco(name: str, words: list[str]) -> int:
-    from fxstack._samples.vision.prepare import prepare
+    from fxstack._runtime.samples.vision.prepare import prepare
 
     parser = argparse.ArgumentParser(prog=f"fxstack sample {name}", description=PREPARATIONS[name])
     parser.add_argument("--data", required=True, metavar="DIR", help="has annotations/ and train2017/")
@@ -138,12 +138,12 @@ def _parser_of(sample: Sample) -> argparse.ArgumentParser:
 
 
 def _train(sample: Sample, words: list[str]) -> int:
-    from fxstack import _release
-    from fxstack._samples import job, progress
+    from fxstack._core import own_release
+    from fxstack._runtime.samples import job, progress
 
     options = _parse(_parser_of(sample), words)
     values = parameters.resolve(sample.parameters, vars(options), options.config)
-    release = _release.required()
+    release = own_release.required()
     prepared = job.prepare(sample, values, release.prefix.data, options.dry_run)
     result: Json = {"sample": sample.name, "release": release.path.name, "ranks": prepared.ranks}
     result["parameters"] = values

@@ -8,15 +8,15 @@ import shlex
 import sys
 from pathlib import Path
 
-from fxstack import _content
 from fxstack._commands.arguments import Commands
+from fxstack._stacks import shipped
 
 
 def add_to(commands: Commands) -> None:
     init = commands.add_parser("init", help="write a site's folder, to run ansible-playbook in")
     init.add_argument("folder", type=Path, metavar="DIR")
     init.add_argument(
-        "--inventory", choices=_content.EXAMPLES, default="local", help="to start from; default: this machine"
+        "--inventory", choices=shipped.EXAMPLES, default="local", help="to start from; default: this machine"
     )
     init.set_defaults(handler=_init)
 
@@ -33,15 +33,15 @@ def add_to(commands: Commands) -> None:
             "stack", metavar="STACK", help="a shipped stack's name, or the path of a stack's folder"
         )
 
-    import_env = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
-    import_env.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
-    import_env.set_defaults(handler=_import_env)
+    importing = commands.add_parser("import-env", help="print the vendor's env.src as inventory variables")
+    importing.add_argument("file", type=Path, metavar="FILE", help="it is read, never run")
+    importing.set_defaults(handler=_import_env)
 
 
 def _init(options: argparse.Namespace) -> int:
-    from fxstack import _site
+    from fxstack._stacks import site_folder
 
-    _site.write(options.folder, options.inventory)
+    site_folder.write(options.folder, options.inventory)
     edit = "read" if options.inventory == "local" else "edit"
     print(
         f"Next: cd {shlex.quote(str(options.folder))}, {edit} hosts.yml, and run: ansible-playbook site.yml"
@@ -50,26 +50,26 @@ def _init(options: argparse.Namespace) -> int:
 
 
 def _lock(options: argparse.Namespace) -> int:
-    from fxstack import _lock, _resolve, _stack
+    from fxstack._stacks import locks, resolve, stacks
 
-    stack = _stack.find(options.stack)
-    for (arch, provider), lock in _resolve.resolve(stack).items():
-        state = "written" if _lock.write(stack, arch, lock, provider) else "unchanged"
-        print(f"{_lock.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
+    stack = stacks.find(options.stack)
+    for (arch, provider), lock in resolve.resolve(stack).items():
+        state = "written" if locks.write(stack, arch, lock, provider) else "unchanged"
+        print(f"{locks.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
     return 0
 
 
 def _pin(options: argparse.Namespace) -> int:
-    from fxstack import _pins, _stack
+    from fxstack._stacks import pins, stacks
 
-    return _pins.main(_stack.find(options.stack), options.arch)
+    return pins.main(stacks.find(options.stack), options.arch)
 
 
 def _import_env(options: argparse.Namespace) -> int:
-    from fxstack import _import_env
+    from fxstack._stacks import import_env
 
-    text = _import_env.convert(options.file, os.environ)
+    text = import_env.convert(options.file, os.environ)
     print(text, end="")
-    if _import_env.CHECK in text:
-        print(f"fxstack: read the comments that start with {_import_env.CHECK[:-1]}.", file=sys.stderr)
+    if import_env.CHECK in text:
+        print(f"fxstack: read the comments that start with {import_env.CHECK[:-1]}.", file=sys.stderr)
     return 0

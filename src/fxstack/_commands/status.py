@@ -7,10 +7,11 @@ import json
 import os
 import shlex
 import subprocess
+from functools import partial
 
 from fxstack._commands.arguments import Commands, add_json
-from fxstack._errors import FxstackError
-from fxstack._files import Json
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
 
 _AT_ONCE, _SECONDS = 50, 900
 
@@ -26,46 +27,43 @@ def add_to(commands: Commands) -> None:
     status.set_defaults(handler=_status)
 
 
-class _Ssh:
-    def __init__(self, host: str) -> None:
-        self._host = host
+def _ssh(host: str, command: str, stdin: bytes) -> tuple[int, str, str]:
+    from fxstack._node.system.job_keys import ssh_options
 
-    def run(self, command: str, stdin: bytes | None, become: bool) -> tuple[int, str, str]:
-        from fxstack._node.job_keys import ssh_options
-
-        ssh = ["ssh", *ssh_options(os.path.expanduser("~")), "-o", "ConnectTimeout=20", "--", self._host]
-        words = [*ssh, f"/bin/sh -c {shlex.quote(command)}"]  # the login shell may be tcsh
-        done = subprocess.run(words, input=stdin, capture_output=True, timeout=_SECONDS, check=False)
-        output, errors = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
-        if done.returncode == 255:
-            raise FxstackError(errors.strip().rpartition("\n")[2].replace(self._host, "it"))
-        return done.returncode, output, errors
+    ssh = ["ssh", *ssh_options(os.path.expanduser("~")), "-o", "ConnectTimeout=20", "--", host]
+    words = [*ssh, f"/bin/sh -c {shlex.quote(command)}"]  # the login shell may be tcsh
+    done = subprocess.run(words, input=stdin, capture_output=True, timeout=_SECONDS, check=False)
+    output, errors = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
+    if done.returncode == 255:
+        raise FxstackError(errors.strip().rpartition("\n")[2].replace(host, "it"))
+    return done.returncode, output, errors
 
 
 def _status(options: argparse.Namespace) -> int:
     from concurrent.futures import ThreadPoolExecutor
 
-    from fxstack import _hosts, _release, _remote
-    from fxstack._launch.network import is_this_node
-    from fxstack._node import state
-    from fxstack._node.prefix import Prefix
-    from fxstack._status import judge, render
+    from fxstack._checks.drift import judge, render
+    from fxstack._core import own_release, remote
+    from fxstack._core.prefix import Prefix
+    from fxstack._node.release import state
+    from fxstack._runtime.launch.network import is_this_node
+    from fxstack._scheduler import hostlist
 
-    release = _release.running()
+    release = own_release.running()
     prefix = options.prefix or (str(release.prefix.root) if release else "")
 
     def ask(host: str) -> Json:
         try:
             if is_this_node(host):
                 return state.describe(Prefix.at(prefix), options.files)
-            return dict(_remote.call(_Ssh(host), prefix, "", "state.describe", files=options.files))
+            return remote.Remote(partial(_ssh, host), prefix).call(state.describe, files=options.files)
         except (FxstackError, subprocess.TimeoutExpired) as error:
             return {"error": str(error) if isinstance(error, FxstackError) else f"{_SECONDS} seconds passed."}
 
     if options.hosts is None:
         states = {os.uname().nodename: state.describe(Prefix.at(prefix), options.files)}
     else:
-        hosts = _hosts.parse(options.hosts)
+        hosts = hostlist.parse(options.hosts)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             states = dict(zip(hosts, pool.map(ask, hosts)))
     nodes = judge(states)

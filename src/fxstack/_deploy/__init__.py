@@ -1,1 +1,1 @@
-"""The controller's half of each task. Roles say which step runs when; the steps are here."""
+"""The controller's half of a deployment: planning, reaching the nodes, and the actions that roles call."""

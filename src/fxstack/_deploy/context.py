@@ -1,112 +1,103 @@
-"""What a step knows: its host, the settings, and what earlier steps found on any host."""
+"""What an action works with: its host, that host's facts and plan, and the way to call functions there."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable
 
-from fxstack import _remote, _stack
-from fxstack._artifacts import Store
+from fxstack._bundle import verified
 from fxstack._bundle.offline import BundleDownloader
-from fxstack._deploy.copying import Copier
+from fxstack._core.artifacts import Store
+from fxstack._core.diffs import Diff
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._core.mounts import NETWORK_FILE_SYSTEMS
+from fxstack._core.prefix import Prefix
+from fxstack._core.proxy import Proxy
+from fxstack._core.remote import Remote
+from fxstack._deploy.copying import Connection, Copier
 from fxstack._deploy.executor import Executor
-from fxstack._download import Downloader
-from fxstack._errors import BadInputError, FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
-from fxstack._node.prefix import Prefix
-from fxstack._proxy import Proxy
-
-
-class NotReadyError(FxstackError):
-    """The toolchain is incomplete. In check mode that is expected, as no package was installed."""
-
-
-@dataclass(frozen=True)
-class Cluster:
-    live: list[str]  # in this play, and neither failed nor unreachable
-    lost: list[str]
-    inventory: list[str]
-    compute: list[str]
-    recall: Callable[[str, str], Json]  # (host, name): what a task registered as __fxstack_NAME, or {}
+from fxstack._deploy.records import Node, Plan, Platform
+from fxstack._fetch.download import Downloader
+from fxstack._node.bundle.reader import Bundle
+from fxstack._node.facts.records import Facts
+from fxstack._node.release import shipping
+from fxstack._stacks import stacks
 
 
 @dataclass
-class Context:
+class Task:
     host: str
-    connection: _remote.Connection
-    settings: Json
-    cluster: Cluster
+    connection: Connection
     check: bool = False
     is_controller: bool = False
-    say: Callable[[str], None] = print  # a line of progress, shown while the step still runs
+    say: Callable[[str], None] = print  # a line of progress, shown while the task still runs
 
-    def recall(self, name: str, host: str = "") -> Json:
-        return self.cluster.recall(host or self.host, name)
 
-    @cached_property
-    def facts(self) -> Json:
-        return dict(self.recall("probe")["facts"])
-
-    @cached_property
-    def platform(self) -> Json:
-        """The plan for this host's architecture."""
-        return dict(self.recall("plan")["platforms"][self.facts["arch"]])
-
-    def require_toolchain(self) -> None:
-        if self.platform["conflicts"]:
-            raise FxstackError("\n".join(self.platform["conflicts"]))
-        if self.platform["unready"]:
-            raise NotReadyError("\n".join(self.platform["unready"]))
-
-    @cached_property
-    def stack(self) -> _stack.Stack:
-        """With a bundle, a stack's name means the bundle's copy of it."""
-        name, admitted = self.settings["stack"], self.admitted
-        if not admitted:
-            return _stack.find(name)
-        stack = _stack.find(name) if "/" in name else _stack.find(admitted["stack_folder"])
-        if (stack.name if "/" in name else name) != admitted["stack"]:
-            raise BadInputError(
-                f"{admitted['file']} holds the stack {admitted['stack']}, but fxstack_stack is {name}. "
-                f"Set it to {admitted['stack']}, or use another bundle."
-            )
-        return stack
-
-    @cached_property
-    def admitted(self) -> Json:
-        """What is known of this host's bundle, which is verified by now; {} without one."""
-        if not self.bundle_path:
-            return {}
-        from fxstack._bundle import admission
-
-        return admission.admit(self.bundle_path, self.settings["bundle_signers"], self.cache)
-
-    @cached_property
-    def proxy(self) -> Proxy:
-        return Proxy.from_setting(self.settings["proxy"])
+@dataclass(kw_only=True)
+class Context(Task):
+    node: Node
+    plan: Plan
+    proxy: Proxy = field(default_factory=Proxy)
+    index_url: str = ""
 
     @property
-    def bundle_path(self) -> Path | None:
-        return Path(self.settings["bundle"]).expanduser().absolute() if self.settings["bundle"] else None
+    def facts(self) -> Facts:
+        return self.node["facts"]
+
+    @property
+    def platform(self) -> Platform:
+        return self.plan["platforms"][self.facts["arch"]]
+
+    def is_ready(self) -> bool:
+        """Whether the release is planned. Only check mode, which installs no OS package, goes on without."""
+        problems = self.platform["conflicts"] or ([] if self.check else self.platform["unready"])
+        if problems:
+            raise FxstackError("\n".join(problems))
+        return not self.platform["unready"]
+
+    @property
+    def release(self) -> str:
+        """The planned one."""
+        if not self.platform["release"]:
+            raise FxstackError("\n".join([*self.platform["conflicts"], *self.platform["unready"]]))
+        return self.platform["release"]
 
     @cached_property
+    def stack(self) -> stacks.Stack:
+        return stacks.find(self.node["stack"])
+
+    @cached_property
+    def bundle_record(self) -> Json:
+        """What verifying this host's bundle found; {} without one."""
+        bundle = self.node["bundle"]
+        return verified.verify_once(Path(bundle["path"]), bundle["signers"], self.cache) if bundle else {}
+
+    @property
     def bundle(self) -> Bundle | None:
         return self.downloader.bundle if isinstance(self.downloader, BundleDownloader) else None
 
     @cached_property
     def downloader(self) -> Downloader:
-        return BundleDownloader(self.bundle_path) if self.bundle_path else Downloader(self.proxy)
+        bundle = self.node["bundle"]
+        return BundleDownloader(Path(bundle["path"])) if bundle else Downloader(self.proxy)
 
     @cached_property
     def copier(self) -> Copier:
         return Copier(self.connection)
 
+    @cached_property
+    def remote(self) -> Remote:
+        place = (self.connection.run, str(self.prefix.root), self.facts["arch"])
+        return (
+            Executor(*place, self.node["scheduler"], self.say) if self.node["scheduler"] else Remote(*place)
+        )
+
     @property
     def cache(self) -> Store:
-        return Store(Path(self.settings["cache_dir"]).expanduser().resolve())
+        return Store(Path(self.node["cache_dir"]))
 
     @property
     def prefix(self) -> Prefix:
@@ -115,23 +106,41 @@ class Context:
 
     @property
     def is_builder(self) -> bool:
-        return bool(self.platform["builder"] == self.host)
+        return self.platform["builder"] == self.host
 
     @property
     def can_write(self) -> bool:
-        return bool(self.facts["paths"]["prefix"]["writable"])
+        return self.facts["paths"]["prefix"]["writable"]
+
+    @property
+    def executor(self) -> str:
+        return self.node["scheduler"]["executor"] if self.node["scheduler"] else "ssh"
 
     @property
     def runs_jobs(self) -> bool:
         """Whether this host is a login node. `facts` are then a compute node's."""
-        return bool(self.settings["executor"] != "ssh")
+        return bool(self.node["scheduler"])
 
-    def call(self, step: str, /, **arguments: object) -> Any:
-        root, arch = str(self.prefix.root), self.facts["arch"]
-        if self.runs_jobs:
-            return Executor(self.connection, self.settings, self.say, root, arch).call(step, **arguments)
-        return _remote.call(self.connection, root, arch, step, **arguments)
+    @property
+    def peers(self) -> dict[str, str]:
+        """The network names of the other hosts of this one's jobs; none if it takes no part in them."""
+        members = self.platform["job_hosts"]
+        return {host: name for host, name in members.items() if host != self.host and self.host in members}
+
+    @property
+    def job_user(self) -> str:
+        return self.facts["job_user"]["name"]
+
+    @property
+    def has_network_prefix(self) -> bool:
+        """What another node has written there may show late."""
+        return self.facts["paths"]["prefix"]["fs"] in NETWORK_FILE_SYSTEMS
 
     def is_writer(self) -> bool:
         """Whether this host writes its prefix in this run. Asking writes, so ask only with work to do."""
-        return self.can_write and self.call("shipping.elect", run=self.recall("plan")["run"], host=self.host)
+        return self.can_write and self.remote.call(shipping.elect, run=self.plan["run"], host=self.host)
+
+
+def changed(changes: list[Diff]) -> Json:
+    """An action's result."""
+    return {"changed": bool(changes), "diff": changes}

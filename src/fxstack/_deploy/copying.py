@@ -6,13 +6,19 @@ import base64
 import itertools
 import shlex
 from pathlib import Path
+from typing import Protocol
 
-from fxstack._errors import FxstackError
-from fxstack._node.boot import REPLY
-from fxstack._node.process import tail
-from fxstack._remote import Connection
+from fxstack._core.boot import REPLY
+from fxstack._core.errors import FxstackError
+from fxstack._core.process import tail
 
 PIECE_BYTES = 8 << 20
+
+
+class Connection(Protocol):
+    def run(self, command: str, stdin: bytes | None, become: bool = True) -> tuple[int, str, str]: ...
+    def put(self, source: Path, target: str) -> None: ...
+    def get(self, source: str, target: Path) -> None: ...
 
 
 class Copier:

@@ -1,38 +1,46 @@
-"""Running a step as a Slurm or PJM job, from a login node that shares the prefix with the compute nodes."""
+"""Calling a function as a Slurm or PJM job, from a login node that shares the prefix with compute nodes."""
 
 from __future__ import annotations
 
 import os
 import time
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, Callable
 
-from fxstack import _remote
-from fxstack._checks.model import NETWORK_FILE_SYSTEMS
+from fxstack._core import remote
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json, fingerprint
+from fxstack._core.mounts import NETWORK_FILE_SYSTEMS
 from fxstack._deploy import scheduler
-from fxstack._errors import FxstackError
-from fxstack._files import Json, fingerprint
-from fxstack._node import job_status
+from fxstack._deploy.records import Scheduler
+from fxstack._node.build import cpython, horovod, kernel_build, object_cache
+from fxstack._node.facts import node_facts
+from fxstack._node.release import acceptance, install, jobs, kernels
+from fxstack._node.spack import spack_build
+from fxstack._node.system import packages
+from fxstack._scheduler import batch, batch_job, job_status
 
-# The steps that need a compute node, and what users see them called. All others are plain file work.
-_ON_TARGET = {
-    "batch_job.survey": "probe",
-    "probe.facts": "probe",
-    "packages.*": "packages",
-    "cpython.compile_archive": "python",
-    "horovod.compile_wheel": "horovod",
-    "kernel_build.compile_library": "kernels",
-    "kernels.doctor": "doctor",
-    "spack_build.*": "spack",
-    "install.release": "install",
-    "jobs.sample": "sample",
-    "jobs.verify": "sample",
-    "acceptance.measure": "accept",
+Function = Callable[..., Any]
+# The functions that need a compute node, and their jobs' names. All others are plain file work.
+JOB_TITLES: dict[Function, str] = {
+    node_facts.facts_and_packages: "probe",
+    packages.missing: "packages",
+    cpython.compile_archive: "python",
+    horovod.compile_wheel: "horovod",
+    kernel_build.compile_library: "kernels",
+    kernels.doctor: "doctor",
+    spack_build.concretize: "spack",
+    spack_build.build: "spack",
+    spack_build.push: "spack",
+    spack_build.release: "spack",
+    install.release: "install",
+    jobs.sample: "sample",
+    jobs.verify: "sample",
+    acceptance.measure: "accept",
 }
-_RESUMING = {"horovod.compile_wheel": "object_cache.compile_wheel"}
+# In a job, these take the place of functions that could not go on after a time limit.
+_RESUMABLE: dict[Function, Function] = {horovod.compile_wheel: object_cache.compile_wheel}
 # These arguments differ between runs that want the same work, or are secret.
-_INCIDENTAL = ("jobs", "run", "proxy")
+_VOLATILE = ("jobs", "run", "proxy")
 
 _POLL_SECONDS = (1.0, 30.0)  # at first, and at most
 _SETTLE_SECONDS = (3.0, 70.0)  # on a local disk, and where NFS may hide another node's writing for a minute
@@ -51,44 +59,41 @@ _CAUSES = {
 
 
 class JobError(FxstackError):
-    """A job ended without its step's answer, so nothing is known against what the step worked on."""
+    """A job ended without an answer, so what it worked on has neither passed nor failed."""
 
 
-def title(step: str) -> str | None:
-    """None for a step that the login node runs itself."""
-    return next((name for pattern, name in _ON_TARGET.items() if fnmatchcase(step, pattern)), None)
-
-
-def _essence(value: object) -> object:
+def _without_volatile_arguments(value: object) -> object:
     if isinstance(value, dict):
-        return {name: _essence(item) for name, item in value.items() if name not in _INCIDENTAL}
+        return {
+            name: _without_volatile_arguments(item) for name, item in value.items() if name not in _VOLATILE
+        }
     return value
 
 
-@dataclass(frozen=True)
-class Executor:
-    connection: _remote.Connection
-    settings: Json
-    say: Callable[[str], None]
-    prefix: str
-    arch: str  # the compute nodes'; "" until they are probed
-    playbook: int = field(default_factory=os.getppid)
+class Executor(remote.Remote):
+    def __init__(
+        self, shell: remote.Shell, prefix: str, arch: str, settings: Scheduler, say: Callable[[str], None]
+    ) -> None:
+        """`arch` is the compute nodes', and empty until their facts are known."""
+        super().__init__(shell, prefix, arch)
+        self.settings, self.say, self.playbook = settings, say, os.getppid()
+        self._login = remote.Remote(shell, prefix, arch)
 
-    def call(self, step: str, /, **arguments: object) -> Any:
+    def send(self, function: Function, arguments: Json) -> Any:
         if "key" in arguments:
             self._await_build(str(arguments["key"]))
-        if not title(step):
-            return self._on_login(step, **arguments)
+        if function not in JOB_TITLES:
+            return self._login.send(function, arguments)
         seen: set[str] = set()
         idle = 0
-        for count in range(self.settings["scheduler_max_jobs"]):
-            job, ending = self._run(step, arguments, first=not count)
+        for count in range(self.settings["max_jobs"]):
+            job, ending = self._run(function, arguments, first=not count)
             if ending.get("collected"):
                 self.say(f"{job} was collected by another run")
                 continue
-            # A step that is being killed may still report that its child died: the scheduler knows better.
+            # A job that is being killed may still report that its child died: the scheduler knows better.
             if ending["reply"] and ("result" in ending["reply"] or not ending["cause"]):
-                return _remote.result_of(ending["reply"])
+                return remote.result_of(ending["reply"])
             if ending["cause"] not in (job_status.TIME, job_status.PREEMPTED):
                 raise JobError(self._explain(job, ending))
             if ending["cause"] == job_status.PREEMPTED:
@@ -103,30 +108,28 @@ class Executor:
                     f"fxstack_scheduler_time_limit and run again.\n{ending['output']}"
                 )
         raise JobError(
-            f"The {title(step)} step is unfinished after {self.settings['scheduler_max_jobs']} jobs. "
+            f"The {JOB_TITLES[function]} step is unfinished after {self.settings['max_jobs']} jobs. "
             f"{_AGAIN} Or raise fxstack_scheduler_time_limit or fxstack_scheduler_max_jobs."
         )
 
-    def _on_login(self, step: str, /, **arguments: object) -> Any:
-        return _remote.call(self.connection, self.prefix, self.arch, step, **arguments)
-
     def _await_build(self, key: str) -> None:
-        """A killed run's job may be at any step of this build, and holds its locks. Let it end first."""
-        found = self._on_login("batch.adopt", key=key, job=scheduler.job_for(self.settings, "", {}, True))
+        """A killed run's job may be at any stage of this build, and holds its locks. Let it end first."""
+        found = self._login.call(batch.adopt, key=key, job=scheduler.job_for(self.settings, "", {}, True))
         job, ending = self._follow(found)
         if ending.get("cause") in _CAUSES:
             raise JobError(self._explain(job, ending))
 
-    def _run(self, step: str, arguments: Json, first: bool) -> tuple[str, Json]:
-        inner = {"name": _RESUMING.get(step, step), "arguments": arguments}
-        submitted = self._on_login(
-            "batch.submit",
+    def _run(self, function: Function, arguments: Json, first: bool) -> tuple[str, Json]:
+        title, actual = JOB_TITLES[function], _RESUMABLE.get(function, function)
+        call = {"module": actual.__module__, "name": actual.__name__, "arguments": arguments}
+        submitted = self._login.call(
+            batch.submit,
             executor=self.settings["executor"],
-            keys=[fingerprint([self.arch, step, _essence(arguments)]), arguments.get("key", "")],
-            title=title(step),
-            job=scheduler.job_for(self.settings, step, arguments, first),
-            command=_remote.COMMAND,
-            request=_remote.request(self.prefix, self.arch, "batch_job.run", inner),
+            keys=[fingerprint([self.arch, _without_volatile_arguments(call)]), arguments.get("key", "")],
+            title=title,
+            job=scheduler.job_for(self.settings, title, arguments, first),
+            command=remote.COMMAND,
+            request=self.request(batch_job.run, call, actual.__module__),
         )
         return self._follow(submitted)
 
@@ -144,7 +147,7 @@ class Executor:
         stuck = ending.get("phase") == job_status.STUCK
         # Also one that has merely dropped out of sight, so that none runs on unwatched.
         unexplained = not any(map(ending.get, ("reply", "cause", "collected")))
-        self._on_login("batch.finish", folder=submitted["folder"], cancel=unexplained)
+        self._login.call(batch.finish, folder=submitted["folder"], cancel=unexplained)
         if stuck:
             raise JobError(
                 f"{job} can never start ({ending['detail']}), and is cancelled. Check "
@@ -159,7 +162,7 @@ class Executor:
         while True:
             if os.getppid() != self.playbook:  # Ansible's worker outlives it, and would race the next run
                 raise JobError(f"The playbook was killed. {job} is left for the next run.")
-            found: Json = self._on_login("batch.poll", folder=submitted["folder"], offset=offset)
+            found: Json = self._login.call(batch.poll, folder=submitted["folder"], offset=offset)
             if found.get("collected"):
                 return found
             now, phase, detail = time.monotonic(), found["phase"], found["detail"]

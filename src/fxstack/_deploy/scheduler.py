@@ -1,14 +1,15 @@
-"""The site's scheduler settings, checked, and what each step asks of the scheduler."""
+"""The site's scheduler settings, checked, and what each job asks of the scheduler."""
 
 from __future__ import annotations
 
 import re
 
-from fxstack._errors import BadInputError
-from fxstack._files import Json
+from fxstack._core.errors import BadInputError
+from fxstack._core.files import Json
+from fxstack._deploy.records import Scheduler
 
-_PROBE_SECONDS = 600
-_START_SECONDS = 120  # for a job to start and end, beyond its step's own timeout
+_FACTS_SECONDS = 600
+_START_SECONDS = 120  # for a job to start and end, beyond its work's own timeout
 # With these, fxstack would lose sight of its job, or the job would not be what was asked for.
 _OURS = {
     "slurm": "-a --array -D --chdir -e --error -M --clusters -N --nodes -o --output -t --time -W --wait "
@@ -19,7 +20,7 @@ _OURS = {
 
 def check(settings: Json) -> None:
     executor = settings["executor"]
-    time_limit(settings)
+    time_limit(settings["scheduler_time_limit"])
     for name in ("scheduler_queue", "scheduler_account"):
         # pjsub would read a comma as the start of another resource.
         if re.search(r"^-|[\x00-\x1f]" + ("|[,=]" if executor == "pjm" else ""), settings[name]):
@@ -48,9 +49,8 @@ def check(settings: Json) -> None:
         )
 
 
-def time_limit(settings: Json) -> int:
+def time_limit(text: str) -> int:
     """In seconds, which is also what YAML makes of an unquoted 4:00:00."""
-    text = settings["scheduler_time_limit"]
     seconds = 0
     if re.fullmatch(r"[0-9]{1,8}(:[0-5][0-9]:[0-5][0-9])?", text):
         for part in text.split(":"):
@@ -62,19 +62,19 @@ def time_limit(settings: Json) -> int:
     return seconds
 
 
-def job_for(settings: Json, step: str, arguments: Json, first: bool) -> Json:
-    """Short steps first ask for little time, so that they fit into gaps in the schedule."""
-    seconds, shape = time_limit(settings), {}
-    if step in ("jobs.sample", "acceptance.measure"):
-        shape = dict(word.split("=", 1) for word in arguments["launch"])
-        seconds = min(seconds, arguments.get("timeout", seconds) + _START_SECONDS)
-    elif step == "kernels.doctor":
+def job_for(settings: Scheduler, title: str, arguments: Json, first: bool) -> Json:
+    """Short work first asks for little time, so that it fits into gaps in the schedule."""
+    seconds = time_limit(settings["time_limit"])
+    if "timeout" in arguments:
         seconds = min(seconds, arguments["timeout"] + _START_SECONDS)
-    elif step == "batch_job.survey" and first:
-        seconds = min(seconds, _PROBE_SECONDS)
+    elif title == "probe" and first:
+        seconds = min(seconds, _FACTS_SECONDS)
+    shape = dict(word.split("=", 1) for word in arguments.get("launch", []))
     return {
         "seconds": seconds,
         "nodes": int(shape.get("--nodes", 1)),
         "ranks_per_node": int(shape.get("--ranks-per-node", 1)),
-        **{name: settings[f"scheduler_{name}"] for name in ("queue", "account", "options")},
+        "queue": settings["queue"],
+        "account": settings["account"],
+        "options": settings["options"],
     }

@@ -1,4 +1,7 @@
-"""A host's `fxstack_` variables, checked against the argument specs of all roles at once."""
+"""A host's `fxstack_` variables, checked against the argument specs of all roles at once.
+
+So a wrong value for the last role stops a run before the first one changes anything.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,10 @@ from typing import Callable, Iterable
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from fxstack._errors import BadInputError, suggest
-from fxstack._files import Json
-from fxstack._spack import inputs as spack
-from fxstack._stack import Stack
+from fxstack._core.errors import BadInputError, suggest
+from fxstack._core.files import Json
+from fxstack._core.proxy import Proxy
+from fxstack._deploy import scheduler
 
 PREFIX = "fxstack_"
 _NODE_PATHS = (
@@ -57,21 +60,10 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
         raise BadInputError("Correct these variables: " + " ".join(result.error_messages))
     settings = {name[len(PREFIX) :]: value for name, value in result.validated_parameters.items()}
     _check_values(settings)
+    Proxy.from_setting(settings["proxy"])
+    if settings["executor"] != "ssh":
+        scheduler.check(settings)
     return settings
-
-
-def spack_choices(settings: Json, stack: Stack) -> Json | None:
-    """The spack role's settings under their short names; None for another provider."""
-    if settings["provider"] != "spack":
-        return None
-    choices = {name[len("spack_") :]: value for name, value in settings.items() if name.startswith("spack_")}
-    hashes = {name: archive["sha256"] for name, archive in choices["archives"].items()}
-    return {
-        **choices,
-        "archives": hashes,  # a URL may hold a login
-        "compiles_tensorflow": spack.compiles_tensorflow(stack, choices["variants"]),
-        "needs_clang": spack.needs_clang(stack, choices["variants"]),
-    }
 
 
 def _is_typo(name: str, options: Json) -> bool:

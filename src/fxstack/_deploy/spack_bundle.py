@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import re
 
-from fxstack._artifacts import Artifact
 from fxstack._bundle.spack_contents import BUILDS, LISTING, record
+from fxstack._core.artifacts import Artifact
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
 from fxstack._deploy.context import Context
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
-from fxstack._spack import builds, inputs, origin
-from fxstack._spack import sources as listed
-from fxstack._stack import Stack
+from fxstack._node.bundle.reader import Bundle
+from fxstack._node.facts.records import SpackSettings
+from fxstack._stacks.spack import builds, inputs, origin
+from fxstack._stacks.spack import sources as listed
+from fxstack._stacks.stacks import Stack
 
 
-def misfits(bundle: Bundle, settings: Json, stack: Stack) -> list[str]:
+def mismatches(bundle: Bundle, settings: SpackSettings, stack: Stack) -> list[str]:
     """Why the bundle cannot serve these settings, as far as that is known without a node."""
-    if settings["provider"] != "spack":
-        return []
     if "spack" not in bundle.parts:
         return [f"{bundle.path} has no spack part. Make one with --provider spack."]
     listing, found = record(bundle, LISTING), []
-    site, variants = settings["spack_site"], settings["spack_variants"]
+    site, variants = settings["site"], settings["variants"]
     if (site == "gcc") != (listing["site"] == "gcc"):  # the Fujitsu sites have the same sources
         found.append(
             f"{bundle.path} is for the Spack site {listing['site']}, but fxstack_spack_site is {site}. "
@@ -39,8 +38,8 @@ def misfits(bundle: Bundle, settings: Json, stack: Stack) -> list[str]:
             f"{bundle.path} is for the variants {' '.join(sorted(held))!r}, but fxstack_spack_variants is "
             f"{variants!r}. Correct that, or make a bundle with --spack-variants={variants!r}."
         )
-    for name, chosen in settings["spack_archives"].items():
-        if chosen["sha256"] != listing["tools"][name]["sha256"]:
+    for name, sha256 in settings["archives"].items():
+        if sha256 != listing["tools"][name]["sha256"]:
             found.append(
                 f"{bundle.path} has another archive than fxstack_spack_archives names under {name}. "
                 "Unset that variable: the bundle brings Spack."
@@ -104,8 +103,8 @@ def take_build(context: Context, bundle: Bundle) -> None:
     built = record(bundle, _build(context))
     for binary in built["binaries"].values():
         context.downloader.fetch(Artifact.of(binary), "", builds.store(context.cache))
-    builds.write(context.cache, context.platform["release"], built)
+    builds.write(context.cache, context.release, built)
 
 
 def _build(context: Context) -> str:
-    return f"{BUILDS}/{context.platform['release']}.json"
+    return f"{BUILDS}/{context.release}.json"

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 
-from fxstack import _git
-from fxstack._artifacts import Artifact
+from fxstack._core.artifacts import Artifact
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
 from fxstack._deploy import spack_bundle, transfer
 from fxstack._deploy.context import Context
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._lock import Package
-from fxstack._spack import inputs
-from fxstack._spack import sources as listed
+from fxstack._fetch import git
+from fxstack._stacks.locks import Package
+from fxstack._stacks.spack import inputs
+from fxstack._stacks.spack import sources as listed
 
 
-def archive(context: Context, name: str) -> Artifact:
+def archive(context: Context, name: str, chosen: Json) -> Artifact:
     if context.bundle:
         artifact, url = spack_bundle.archive(context.bundle, name), ""
     else:
-        artifact, url = inputs.archive(name, context.settings["spack_archives"])
+        artifact, url = inputs.archive(name, chosen)
     if not context.cache.has(artifact):
         context.downloader.fetch(artifact, url, context.cache)
     return artifact
 
 
-def solver(context: Context) -> list[Artifact]:
-    wheels = inputs.solver(context.facts["spack"]["python_tag"], context.facts["arch"])
+def solver(context: Context, python_tag: str) -> list[Artifact]:
+    wheels = inputs.solver(python_tag, context.facts["arch"])
     return _from_index(context, [{**wheel, "project": wheel["name"]} for wheel in wheels])
 
 
@@ -52,7 +52,7 @@ def _from_index(context: Context, entries: list[Json]) -> list[Artifact]:
 def _from_url(context: Context, entry: Json) -> Artifact:
     downloader = context.downloader
     if "git" in entry:
-        return _git.archive(entry["git"], entry["commit"], entry["submodules"], downloader, context.cache)
+        return git.archive(entry["git"], entry["commit"], entry["submodules"], downloader, context.cache)
     artifact = listed.artifact(entry)
     failures = []
     for url in entry["urls"]:

@@ -2,38 +2,52 @@
 
 from __future__ import annotations
 
-from fxstack import _remote, _stack, _toolchain
-from fxstack._files import Json
-from fxstack._kernels import sources as kernels
-from fxstack._node import spack_site
-from fxstack._spack import inputs
+from fxstack._core import code
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._deploy.records import Node
+from fxstack._node.facts.records import Compiler, Mpi, SpackFacts, SpackSettings
+from fxstack._node.spack import spack_build, spack_site
+from fxstack._stacks import kernel_sources, stacks
+from fxstack._stacks.spack import inputs
 
 
-def files(stack: _stack.Stack, generation: int) -> dict[str, str]:
-    """The part of a clone that Spack reads."""
-    found = {f"src/{name}": text for name, text in _remote.release_sources().items()}
-    found.update(inputs.recipes(stack))
-    if generation:
-        found["generation"] = str(generation)
-    return found
+def settings_and_facts(node: Node) -> tuple[SpackSettings, SpackFacts]:
+    if not node["spack"] or not node["facts"]["spack"]:
+        raise FxstackError(f"The facts of {node['host']} were gathered for the {node['provider']} provider.")
+    return node["spack"], node["facts"]["spack"]
 
 
-def site(probe: Json, stack: _stack.Stack, compiler: Json, mpi: Json | None) -> Json:
+def files(stack: stacks.Stack, generation: int) -> dict[str, str]:
+    """The part of a clone that Spack reads, and the code that runs Spack."""
+    found = inputs.recipes(stack)
+    imported = [
+        name for path, text in found.items() if path.endswith(".py") for name in code.imported_by(text)
+    ]
+    own = {
+        **code.of_release(),
+        **code.with_imports([*imported, spack_build.__name__]),
+        **code.sources(f"{code.HOROVOD_ADDITIONS}/**/*.py"),
+    }
+    found.update({f"src/{name}": text for name, text in own.items()})
+    return {**found, "generation": str(generation)} if generation else found
+
+
+def site(node: Node, stack: stacks.Stack, compiler: Compiler, mpi: Mpi | None) -> Json:
     """Only what the stack uses, so that another compiler or Python on a node changes no ID."""
-    facts, choices = probe["facts"]["spack"], probe["spack"]
-    python = _toolchain.python({"adopted_python": None, "pythons": facts["pythons"]}, stack.python)
-    arch, variants = probe["facts"]["arch"], choices["variants"] + ("" if mpi else " ~mpi")
-    wanted = kernels.is_wanted(stack, arch, probe["kernels"])
-    if wanted != kernels.is_wanted(stack, arch, "auto"):
+    settings, facts = settings_and_facts(node)
+    arch, variants = node["facts"]["arch"], settings["variants"] + ("" if mpi else " ~mpi")
+    wanted = kernel_sources.is_wanted(stack, arch, node["kernels"])
+    if wanted != kernel_sources.is_wanted(stack, arch, "auto"):
         variants += f" kernels={'always' if wanted else 'never'}"
     return spack_site.configuration(
         target="a64fx" if facts["fujitsu"] else arch,
         compilers=[found for found in facts["compilers"] if found["cxx"] == compiler["cxx"]],
-        pythons=[python] if python else [],
+        pythons=[found for found in facts["pythons"] if found["version"].startswith(stack.python + ".")][:1],
         mpi=mpi,
         gmake=facts["make"],
         fujitsu=facts["fujitsu"],
-        module=choices["compiler_module"],
+        module=settings["compiler_module"],
         variants=variants,
         llvm=facts["clang"],
     )

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fxstack._bazel import launch
+from fxstack._node.bazel import launch
 from spack_repo.builtin.build_systems.generic import Package
 from spack_repo.fxstack.build_systems.directives import pinned_version, stack_depends_on
 from spack_repo.fxstack.build_systems.stack import StackPackage

@@ -2,9 +2,9 @@ import os
 from pathlib import Path
 from typing import Any, List, Optional
 
-from fxstack._files import Json, sha256_of
-from fxstack._node import horovod as shared
-from fxstack._node.toolchain import describe_mpi
+from fxstack._core.files import Json, sha256_of
+from fxstack._node.build import horovod as shared
+from fxstack._node.facts.toolchain import describe_mpi
 from spack_repo.fxstack.build_systems.directives import (
     locked_version,
     refuse_fcc_for_new_tensorflow,
@@ -91,7 +91,7 @@ class FxHorovod(StackPythonPackage):
         found = describe_mpi(str(self.spec["mpi"].prefix))
         if not found:
             raise InstallError(f"The MPI in {self.spec['mpi'].prefix} does not run on this host.")
-        return found
+        return dict(found)
 
     def patch(self) -> None:
         for patch in self.stack_patches:

@@ -2,8 +2,8 @@ import shutil
 from pathlib import Path
 from typing import Any, List
 
-from fxstack._files import Json, sha256_of
-from fxstack._node import kernel_build
+from fxstack._core.files import Json, sha256_of
+from fxstack._node.build import kernel_build
 from spack_repo.fxstack.build_systems.directives import (
     local_version,
     refuse_fcc_for_new_tensorflow,

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Any, List, Optional
 
-from fxstack._files import fingerprint, sha256_of
+from fxstack._core.files import fingerprint, sha256_of
 from spack_repo.builtin.packages.python.package import Python as BuiltinPython
 from spack_repo.fxstack.logic import python, stacks, toolchain
 

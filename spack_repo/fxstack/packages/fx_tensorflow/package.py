@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fxstack._bazel import serving
+from fxstack._node.bazel import serving
 from spack_repo.fxstack.build_systems import upstream
 from spack_repo.fxstack.build_systems.bazel import StackBazelPackage, bazel_downloads
 from spack_repo.fxstack.build_systems.directives import (

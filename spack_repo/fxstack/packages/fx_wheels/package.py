@@ -1,6 +1,7 @@
 from typing import Any
 
-from fxstack._node.install import SAMPLE_CODE, by_folder
+from fxstack._core.prefix import SAMPLE_CODE
+from fxstack._node.release.install import by_folder
 from spack_repo.fxstack.build_systems.directives import local_version, locked_files
 from spack_repo.fxstack.build_systems.python import StackPythonPackage
 from spack_repo.fxstack.logic import stacks

@@ -1,12 +1,12 @@
 import os
 from pathlib import Path
-from typing import Any, Dict, List
+from typing import Any, List
 
 from fxstack import __version__
-from fxstack._files import Json
-from fxstack._node import spack_release
-from fxstack._node.process import Log
-from spack_repo.fxstack import CLONE
+from fxstack._core import code
+from fxstack._core.files import Json
+from fxstack._core.process import Log
+from fxstack._node.spack import spack_release
 from spack_repo.fxstack.build_systems import neighbours
 from spack_repo.fxstack.build_systems.directives import (
     local_version,
@@ -76,20 +76,15 @@ class Fxstack(StackPythonPackage):
     in_views = True
 
     def inputs(self) -> List[object]:
-        return [*super().inputs(), self._own_code(), self.stack.settings.get("environment")]
+        return [*super().inputs(), code.of_release(), self.stack.settings.get("environment")]
 
     def install(self, spec: Any, prefix: Any) -> None:
         log = Log(Path(self.stage.path, "release.log"), "Making the release")
-        spack_release.assemble(Path(prefix), self._manifest(), self._own_code(), log)
+        spack_release.assemble(Path(prefix), self._manifest(), code.of_release(), log)
 
     def add_files_to_view(self, view: Any, merge_map: Any, skip_if_exists: bool = True) -> None:
         neighbours.require_fit(self.spec)
         super().add_files_to_view(view, merge_map, skip_if_exists)
-
-    def _own_code(self) -> Dict[str, str]:
-        files = [*CLONE.glob("src/fxstack/**/*.py"), *CLONE.glob("src/fxstack/*.yml")]
-        names = {str(file.relative_to(CLONE / "src")): file for file in files}
-        return {n: f.read_text(encoding="utf-8") for n, f in names.items() if "/_deploy/" not in n}
 
     def _manifest(self) -> Json:
         spec, settings = self.spec, self.stack.settings

@@ -13,7 +13,7 @@ from fxstack._bundle.rpms.closure import Closure, stays_on_node
 from fxstack._bundle.rpms.completeness import gaps
 from fxstack._bundle.rpms.dependencies import Capability
 from fxstack._bundle.rpms.signatures import Key
-from fxstack._errors import BadInputError, suggest
+from fxstack._core.errors import BadInputError, suggest
 
 __all__ = ["gaps", "gather"]
 

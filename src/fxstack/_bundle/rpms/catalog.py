@@ -14,7 +14,7 @@ from fxstack._bundle.rpms.dependencies import Dependency, Version, names
 from fxstack._bundle.rpms.metadata import Package
 from fxstack._bundle.rpms.modules import Modules
 from fxstack._bundle.rpms.repository import SYNC_AGAIN, Repository
-from fxstack._errors import BadInputError
+from fxstack._core.errors import BadInputError
 
 _ORDER = cmp_to_key(Version.compare)
 

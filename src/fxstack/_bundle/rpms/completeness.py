@@ -14,9 +14,9 @@ from fxstack._bundle.rpms.layout import CLOSURE, FOLDER, FORMAT, KEYS, PACKAGES
 from fxstack._bundle.rpms.metadata import File, Package, PackageSet
 from fxstack._bundle.rpms.modules import Modules, is_modular
 from fxstack._bundle.rpms.repository import REPOMD
-from fxstack._errors import FxstackError
-from fxstack._files import Json
-from fxstack._node.bundle import Bundle
+from fxstack._core.errors import FxstackError
+from fxstack._core.files import Json
+from fxstack._node.bundle.reader import Bundle
 
 _AGAIN = "Run fxstack bundle create again."
 

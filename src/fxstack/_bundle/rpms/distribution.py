@@ -9,7 +9,7 @@ from typing import Iterable, NamedTuple
 from fxstack._bundle.rpms.catalog import Catalog
 from fxstack._bundle.rpms.dependencies import compare
 from fxstack._bundle.rpms.metadata import Package
-from fxstack._errors import BadInputError
+from fxstack._core.errors import BadInputError
 
 _RELEASE_PACKAGES = {  # Oracle Linux also has a redhat-release, so that comes last
     "rocky-release": "rocky",

@@ -9,7 +9,7 @@ from fxstack._bundle.rpms import metadata, signatures
 from fxstack._bundle.rpms.distribution import Distribution
 from fxstack._bundle.rpms.repository import HALVES, Place, Repository
 from fxstack._bundle.rpms.signatures import Key
-from fxstack._errors import BadInputError
+from fxstack._core.errors import BadInputError
 
 FIX = "Give --rpm-key the file that gpgkey= names in a node's .repo file; it is in /etc/pki/rpm-gpg."
 _NAMES = {  # a web server need not list its folders

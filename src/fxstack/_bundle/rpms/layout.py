@@ -14,7 +14,7 @@ from fxstack._bundle.rpms.catalog import Catalog
 from fxstack._bundle.rpms.distribution import Distribution
 from fxstack._bundle.rpms.metadata import Package
 from fxstack._bundle.rpms.repository import REPOMD, SYNC_AGAIN
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 FOLDER = "rpms"
 PACKAGES, KEYS, CLOSURE = f"{FOLDER}/Packages", f"{FOLDER}/keys", f"{FOLDER}/closure.json"

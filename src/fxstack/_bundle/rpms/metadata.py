@@ -18,7 +18,7 @@ from functools import cached_property
 from typing import IO, Any, Callable, Iterator, NamedTuple
 
 from fxstack._bundle.rpms.dependencies import SIGNS, Capability, Dependency, Version, names, parse_rich
-from fxstack._errors import FxstackError
+from fxstack._core.errors import FxstackError
 
 _END = b"</package>"
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")

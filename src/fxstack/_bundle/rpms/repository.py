@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
-from fxstack._artifacts import Artifact, Store
 from fxstack._bundle.request import Request
 from fxstack._bundle.rpms import metadata
 from fxstack._bundle.rpms.metadata import File
-from fxstack._download import without_login
-from fxstack._errors import BadInputError, FxstackError
+from fxstack._core.artifacts import Artifact, Store
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._fetch.download import without_login
 
 REPOMD = "repodata/repomd.xml"
 SYNC_AGAIN = "Copy or synchronise that repository again."

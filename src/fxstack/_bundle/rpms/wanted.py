@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable
 
 from fxstack._bundle.request import Request
-from fxstack._os_packages import (
+from fxstack._stacks.os_packages import (
     NAMES,
     PYTHON_RPMS,
     compilers,
@@ -13,7 +13,7 @@ from fxstack._os_packages import (
     fortran_beside,
     python_packages,
 )
-from fxstack._spack import inputs
+from fxstack._stacks.spack import inputs
 
 ALWAYS = [*NAMES["el"]["base"], *NAMES["el"]["mpi"]]
 _FOR_MIRROR = ["nginx", "policycoreutils-python-utils"]

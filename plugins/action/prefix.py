@@ -1,0 +1,13 @@
+"""Prune, clean or remove a prefix. See ../modules/prefix.py."""
+
+from ..plugin_utils.action import Action, actions
+
+
+class ActionModule(Action):
+    functions = {
+        "pruned": actions.prefix.prune,
+        "clean": actions.prefix.clean,
+        "outdated": actions.prefix.outdate,
+        "elected": actions.prefix.elect,
+        "absent": actions.prefix.remove,
+    }

@@ -1,0 +1,15 @@
+---
+__fxstack_accept_settings:
+  samples: "{{ fxstack_accept_samples }}"
+  size: "{{ fxstack_accept_size }}"
+  parameters: "{{ fxstack_accept_parameters }}"
+  layouts: "{{ fxstack_accept_layouts }}"
+  across: "{{ fxstack_accept_across }}"
+  parallel: "{{ fxstack_accept_parallel }}"
+  timeout: "{{ fxstack_accept_timeout }}"
+  baseline: "{{ fxstack_accept_baseline }}"
+  record: "{{ fxstack_accept_record }}"
+  tolerance: "{{ fxstack_accept_tolerance }}"
+  require_reference: "{{ fxstack_accept_require_reference }}"
+  reports: "{{ fxstack_accept_reports }}"
+  nodes: "{{ fxstack_train_nodes | default(none) }}"

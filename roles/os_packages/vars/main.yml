@@ -1,0 +1,2 @@
+---
+__fxstack_installs_packages: "{{ __fxstack_packages.can_install and __fxstack_packages.missing | length > 0 }}"

@@ -1,0 +1,49 @@
+"""Making a bundle, on the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from fxstack._bundle import create as creation
+from fxstack._bundle import report
+from fxstack._bundle.request import Request
+from fxstack._core.artifacts import Store
+from fxstack._core.files import Json
+from fxstack._core.proxy import Proxy
+from fxstack._deploy.actions import dataset
+from fxstack._deploy.context import Task
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
+from fxstack._stacks import stacks
+
+
+def create(
+    task: Task,
+    *,
+    path: str,
+    since: str,
+    signing_key: str,
+    contents: Json,
+    cache_dir: str,
+    index_url: str,
+    proxy: Json,
+) -> Json:
+    """The keys of `contents` are those of a Request, but for `train`."""
+    downloader = Downloader(Proxy.from_setting(proxy))
+    request = Request(
+        stack=stacks.find(contents.pop("stack")),
+        datasets=dataset.wanted(contents.pop("datasets"), contents.pop("train")),
+        cache=Store(Path(cache_dir).expanduser().resolve()),
+        downloader=downloader,
+        index=Index(downloader, index_url),
+        say=task.say,
+        dry_run=task.check,
+        **contents,
+    )
+    file, base = (
+        Path(path).expanduser().absolute() if path else None,
+        Path(since).expanduser() if since else None,
+    )
+    result = creation.bundle(request, file, base, signing_key)
+    changed = not Path(result["file"]).exists() if task.check else result["changed"]
+    return {"changed": changed, "report": report.of_creation(result)}

@@ -1,0 +1,1 @@
+"""Downloads on the controller: files, the package index and git."""

@@ -1,0 +1,1 @@
+"""Compiling Python, Horovod and the kernel library."""

@@ -1,0 +1,1 @@
+"""Reading a bundle, also on a host that has no fxstack yet."""

@@ -1,0 +1,1 @@
+"""Reading a node's facts. Nothing here changes the node."""

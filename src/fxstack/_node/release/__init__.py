@@ -1,0 +1,1 @@
+"""Installing, verifying, activating and removing releases."""

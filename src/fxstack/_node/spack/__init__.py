@@ -1,0 +1,1 @@
+"""Building and installing a release with Spack."""

@@ -1,0 +1,1 @@
+"""The node's own system: packages, the firewall, SELinux, SSH keys and the mirror."""

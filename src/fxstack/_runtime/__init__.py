@@ -1,0 +1,1 @@
+"""What runs in a release: the launcher, the samples, acceptance, the kernels and Horovod's additions."""

@@ -1,0 +1,73 @@
+"""From what every wrapper reports, what each is to do: its cores, memory, interfaces and TF_CONFIG."""
+
+from __future__ import annotations
+
+import json
+from typing import Callable, Hashable
+
+from fxstack._core.errors import BadInputError
+from fxstack._core.files import Json
+from fxstack._runtime.launch import network, topology
+from fxstack._runtime.launch.request import Request
+
+_LARGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
+
+
+def orders(hellos: list[Json], request: Request, attempt: int, mpi: Json | None) -> list[Json]:
+    """`hellos` are in the ranks' order, each with the two ends of its connection: `address` and `called`."""
+    for hello in hellos:
+        if hello.get("folder_error"):
+            raise BadInputError(
+                f"The working folder cannot be entered on {hello['host']}: {hello['folder_error']}. "
+                "Start the job in a folder that all nodes have."
+            )
+        if not hello["runnable"]:
+            raise BadInputError(
+                f"{request.command[0]} is missing on {hello['host']}. It needs the same path on all nodes."
+            )
+        if hello.get("refusal"):
+            raise BadInputError(f"On {hello['host']}: {hello['refusal']}")
+    nodes = _groups(range(len(hellos)), lambda rank: repr((hellos[rank]["host"], hellos[rank]["interfaces"])))
+    lone = network.unrouted([hellos[ranks[0]]["interfaces"] for ranks in nodes])
+    workers = _workers(hellos, len(nodes) == 1) if request.tf_config else []
+    made: dict[int, Json] = {}
+    for ranks, unrouted in zip(nodes, lone):
+        # PJM has already given each rank cores of its own. Others give all the ranks of a node the same.
+        for pool in _groups(ranks, lambda rank: repr(hellos[rank]["topology"]["cpus"])):
+            first = hellos[pool[0]]
+            for rank, share in zip(
+                pool, topology.divide(first["host"], first["topology"], len(pool), request)
+            ):
+                defaults = dict(share.variables)
+                if workers:
+                    task = {"type": "worker", "index": rank}
+                    defaults["TF_CONFIG"] = json.dumps({"cluster": {"worker": workers}, "task": task})
+                numbers = {"RANK": rank, "LOCAL_RANK": ranks.index(rank), "ATTEMPT": attempt}
+                made[rank] = {
+                    "cpus": share.cpus,
+                    "memory": share.memory,
+                    "defaults": defaults,
+                    "variables": {f"FXSTACK_{name}": str(value) for name, value in numbers.items()},
+                    "unrouted": unrouted,
+                    "mpi_root": mpi["root"] if mpi else "",
+                    "shared_memory": len(nodes) == 1 and mpi is not None and mpi["kind"] != "fujitsu",
+                }
+    return [made[rank] for rank in sorted(made)]
+
+
+def _workers(hellos: list[Json], one_node: bool) -> list[str]:
+    """By addresses that have just carried a connection: a node's name may resolve to anything."""
+    if one_node:
+        hellos = [{**hello, "called": network.LOOPBACK} for hello in hellos]
+    here = next(
+        (hello["called"] for hello in hellos if hello["called"] != network.LOOPBACK), network.LOOPBACK
+    )
+    workers = [f"{here if h['called'] == network.LOOPBACK else h['address']}:{h['port']}" for h in hellos]
+    return workers if len(json.dumps(workers)) < _LARGEST_VARIABLE else []
+
+
+def _groups(ranks: range | list[int], key: Callable[[int], Hashable]) -> list[list[int]]:
+    groups: dict[Hashable, list[int]] = {}
+    for rank in ranks:
+        groups.setdefault(key(rank), []).append(rank)
+    return list(groups.values())

@@ -1,0 +1,130 @@
+"""`fxstack run --stage`: ranks import from their node's own disk, and spare the shared file system."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Mapping
+
+from fxstack._core.errors import BadInputError, FxstackError
+from fxstack._core.files import delete
+from fxstack._core.own_release import STAGED_FROM, Release
+from fxstack._core.process import tail
+from fxstack._node.system.job_keys import ssh_options
+from fxstack._runtime.launch import allocation, archive, network
+from fxstack._runtime.launch.command import Launch
+
+_AT_ONCE = 16  # over SSH, all copies leave by one network port
+_LACKING = "FXSTACK-LACKING"
+# Arguments: the user's folder, the copy's name, and the archive. One line without `!`, for tcsh.
+_ENTER = (
+    'set -eu; umask 077; mkdir -p "$1"; if [ -L "$1" ] || [ "$(stat -c %u "$1")" -ne "$(id -u)" ]; then '
+    'echo "$1 belongs to someone else" >&2; exit 1; fi; cd "$1"; exec 9>.lock; flock 9; '
+    'if [ -d "$2" ]; then touch "$2"; exit; fi; '
+)
+# A minimal EL8 has no tar.
+_WITHOUT_TAR = "/usr/libexec/platform-python -I -c " + shlex.quote(
+    'import sys, tarfile; tarfile.open(fileobj=sys.stdin.buffer, mode="r|").extractall(".unfinished")'
+)
+_ASK = _ENTER + f"echo {_LACKING}"
+_UNPACK = _ENTER + (
+    f"find . -maxdepth 1 -name '????????????' -mtime +{archive.KEEP_DAYS} -exec rm -rf {{}} +; "
+    "trap 'rm -rf .unfinished' EXIT; rm -rf .unfinished; mkdir .unfinished; "
+    'if [ "$3" = - ]; then exec 8<&0; else exec 8<"$3"; fi; '
+    f"if command -v tar >/dev/null; then tar -xf - -C .unfinished; else {_WITHOUT_TAR}; fi <&8; "
+    f'ls .unfinished/*/releases/*/{STAGED_FROM} >/dev/null; mv .unfinished "$2"'  # tar may miss an early end
+)
+
+
+def root_in(folder: str, release: Release) -> Path:
+    if "spack" in release.manifest:
+        raise BadInputError(
+            "A release by Spack cannot be staged: its packages lie outside it. Leave out --stage."
+        )
+    if not re.fullmatch(r"/[\w/.+-]*", folder):  # it goes into scripts' first lines, and sbcast reads %
+        raise BadInputError(f"--stage-dir is {folder!r}. Give a full path without spaces or symbols.")
+    return Path(folder, f"fxstack-stage-{os.getuid()}")
+
+
+def redirect(launch: Launch, release: Release, root: Path) -> Launch:
+    """The same launch, with the wrapper, the program and the search paths from the copy."""
+    copy = root / archive.name_of(release, root) / archive.inside(release)
+    names = [str(release.path)]
+    if os.path.realpath(release.prefix.current) == os.path.realpath(release.path):
+        names.append(str(release.prefix.current))
+
+    def moved(path: str) -> str:
+        found = (f"{copy}{path[len(name) :]}" for name in names if f"{path}/".startswith(name + "/"))
+        return next(found, path)
+
+    words = list(launch.command)
+    wrapper = words.index("fxstack._runtime.launch.rank")
+    pythons = [at for at, word in enumerate(words[:wrapper]) if word.startswith(f"{release.path}/bin/python")]
+    for index in (*pythons, wrapper + 1):
+        words[index] = moved(words[index])
+    settings = {name: ":".join(map(moved, value.split(":"))) for name, value in launch.settings.items()}
+    environment = {**launch.environment, **settings}
+    return dataclasses.replace(launch, command=words, settings=settings, environment=environment)
+
+
+def spread(launch: Launch, release: Release, root: Path, inherited: Mapping[str, str]) -> None:
+    """Returns once every node has the copy. A node keeps it for later jobs."""
+    file = archive.cached(release, root)
+    try:
+        _send(launch, release, root, file, inherited)
+    except FxstackError:
+        delete(file)  # it may be the cause
+        raise
+
+
+def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: Mapping[str, str]) -> None:
+    name, scheduler = archive.name_of(release, root), allocation.scheduler_of(inherited)
+
+    def script(text: str, source: object = "-") -> list[str]:
+        return ["/bin/sh", "-c", text, "sh", str(root), name, str(source)]
+
+    if launch.local and not launch.by_scheduler:
+        _run(os.uname().nodename, script(_UNPACK, file))
+    elif not allocation.spans_nodes(scheduler, release.manifest["mpi"]):
+        ssh = ["ssh", *ssh_options(inherited.get("HOME", "/")), "--"]
+
+        def send(host: str) -> None:
+            unpack = script(_UNPACK)
+            _run(host, unpack if network.is_this_node(host) else [*ssh, host, shlex.join(unpack)], file)
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(send, launch.hosts))
+    elif scheduler == "slurm":
+        nodes = inherited["SLURM_JOB_NUM_NODES"]  # sbcast reaches all of the job's
+        srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--mpi=none"]
+        if _LACKING in _run("the job's nodes", [*srun, *script(_ASK)]):
+            sent = root / f"job-{inherited['SLURM_JOB_ID']}-{os.getpid()}.tar"
+            try:
+                _run("the job's nodes", ["sbcast", "--force", str(file), str(sent)])
+                _run("the job's nodes", [*srun, *script(_UNPACK, sent)])
+            finally:
+                subprocess.run([*srun, "/bin/rm", "-f", str(sent)], stdin=subprocess.DEVNULL, check=False)
+    else:
+        if shutil.which("llio_transfer"):  # Fugaku's; if it declines, nodes read the file themselves
+            subprocess.run(["llio_transfer", str(file)], capture_output=True, check=False)
+        mpiexec = [f"{release.manifest['mpi']['root']}/bin/mpiexec", "-n", str(launch.ranks)]
+        _run("the job's nodes", [*mpiexec, *script(_UNPACK, file)])
+
+
+def _run(where: str, words: list[str], source: Path = Path(os.devnull)) -> str:
+    with source.open("rb") as stdin:
+        done = subprocess.run(
+            words, stdin=stdin, capture_output=True, text=True, errors="replace", check=False
+        )
+    if done.returncode:
+        raise FxstackError(
+            f"The release could not be staged on {where}:\n{tail(done.stderr, 5)}\n"
+            "Give --stage-dir a local folder with 2 GiB free, or leave out --stage."
+        )
+    return done.stdout

@@ -1,0 +1,1 @@
+"""Slurm and PJM: host lists, their commands, and running a call as a job."""

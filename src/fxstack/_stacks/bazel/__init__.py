@@ -1,0 +1,1 @@
+"""Recording what real bazel fetches, for `fxstack pin`."""
