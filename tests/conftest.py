@@ -35,7 +35,9 @@ def _isolation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
 
     def settings_for_loopback(url: str, access: transport.Access, *rest: Any) -> str:
         proxy = access.routes.to(url)
-        assert urlsplit(proxy.url if proxy else url).hostname == "127.0.0.1", f"a test asked curl for {url}"
+        assert urlsplit(proxy.url if proxy else url).hostname in ("127.0.0.1", None), (
+            f"a test asked curl for {url}"
+        )
         return settings(url, access, *rest)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Callable
 
 from fxlab import index
 
@@ -27,7 +28,7 @@ def shown(title: str, cost: Cost) -> Cost:
     return cost
 
 
-def against_the_baseline(work: Path) -> list[str]:
+def on_one_node(work: Path) -> list[str]:
     with Site(work, 1, LOCAL) as site:
         hand = shown("By hand, one node", site.by_hand())
     with Site(work, 1, LOCAL) as site:
@@ -36,19 +37,21 @@ def against_the_baseline(work: Path) -> list[str]:
         facts = shown("Only gathering facts", site.gather_facts())
     with Site(work, 1, LOCAL) as site:
         cached = shown("One node from the cache", site.deploy(work / "cache"))
-    print("From here on, only CPU time and memory count.", flush=True)
-    with Site(work, 4, LOCAL) as site:
-        four = shown("Four nodes from nothing", site.deploy(work / "empty-cache"))
-    with Site(work, 4, LOCAL) as site:  # nodes that share cores cost more each, whoever installs
-        four_by_hand = shown("By hand, four nodes", site.by_hand())
     return [
         f"One node from nothing: {hand.seconds / first.seconds:.2f} times faster than by hand",
         f"One node from the cache: {hand.seconds / cached.seconds:.2f} times faster than by hand",
-        f"Four nodes from nothing: {four_by_hand.cpu / four.cpu:.2f} times fewer CPU seconds than by hand "
-        f"({4 * hand.cpu / four.cpu:.2f} against four times one node by hand)",
         f"Nothing to change: {again.seconds / first.seconds:.3f} of a first run, "
         f"and {again.seconds / facts.seconds:.2f} times a run that gathers facts",
     ]
+
+
+def on_four_nodes(work: Path) -> list[str]:
+    """The nodes share the machine's cores, so only CPU time counts."""
+    with Site(work, 4, LOCAL) as site:
+        four = shown("Four nodes from nothing", site.deploy(work / "empty-cache"))
+    with Site(work, 4, LOCAL) as site:
+        hand = shown("By hand, four nodes", site.by_hand())
+    return [f"Four nodes from nothing: {hand.cpu / four.cpu:.2f} times fewer CPU seconds than by hand"]
 
 
 def unchanged(site: Site, cache: Path, few: int, watch_memory: bool) -> growth.Pair:
@@ -83,13 +86,17 @@ def main() -> None:
     parser.add_argument(
         "--nodes", type=int, default=30, choices=range(4, 64), metavar="N", help="default: 30"
     )
-    parser.add_argument("--only", choices=("baseline", "scale"), help="run one half of the benchmark")
+    parser.add_argument("--only", choices=("one", "four", "scale"), help="run one part of the benchmark")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="fxstack-benchmark-", dir="/var/tmp") as folder:
         work = Path(folder)
         index.write(work / "index")
-        lines = against_the_baseline(work) if options.only != "scale" else []
-        lines += at_scale(work, 3, options.nodes) if options.only != "baseline" else []
+        parts: dict[str, Callable[[], list[str]]] = {
+            "one": lambda: on_one_node(work),
+            "four": lambda: on_four_nodes(work),
+            "scale": lambda: at_scale(work, 3, options.nodes),
+        }
+        lines = [line for name, run in parts.items() if options.only in (None, name) for line in run()]
         print("\n".join(["", *lines]))
 
 

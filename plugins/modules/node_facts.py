@@ -184,7 +184,7 @@ options:
         default: []
         elements: str
       max_jobs:
-        description: How many jobs one step may take before the playbook stops.
+        description: How many jobs one task may take before the playbook stops.
         type: int
         default: 10
   play_hosts:

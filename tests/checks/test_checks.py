@@ -154,13 +154,14 @@ def test_what_is_fine_gives_no_finding(case: str) -> None:
 
 
 def test_every_check_has_a_firing_case() -> None:
+    """Those for Spack and for a release have tests of their own."""
     files = (REPO / "src/fxstack/_checks").glob("*.py")
-    code = "".join(file.read_text() for file in files if file.stem != "spack")  # test_spack_provider.py's
+    code = "".join(file.read_text() for file in files if file.stem not in ("spack", "doctor"))
     ids = set(re.findall(r'\b(?:error|warning|level)\(\s*"([\w-]+)"', code))
     assert ids == {row[0].split()[1] for row in FIRING}
 
 
-def test_the_healthy_node_has_the_real_probes_shape(prefix: Prefix) -> None:
+def test_the_healthy_node_has_the_shape_of_real_facts(prefix: Prefix) -> None:
     def shape(value: object) -> object:
         return {key: shape(item) for key, item in value.items()} if isinstance(value, dict) else None
 

@@ -6,6 +6,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,9 +14,9 @@ from fxstack._core.artifacts import Artifact
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import read_record, write_record
 from fxstack._core.prefix import Prefix
-from fxstack._core.remote import Remote
 from fxstack._deploy import executor, transfer
 from fxstack._deploy.actions import build, kernels
+from fxstack._deploy.context import Context
 from fxstack._node.build import kernel_build
 from fxstack._node.release import cleanup, releases
 from fxstack._node.release import kernels as on_node
@@ -136,9 +137,11 @@ class Site:
             write_record(fake_release(prefix, self.name) / "manifest.json", {"kernels": {"library": "so"}})
         patch.setattr(kernels, "_doctor", self._doctor)
         # In this process: the real connection would start a Python for each call.
-        patch.setattr(
-            Remote, "send", lambda to, function, given: function(Prefix(Path(to.prefix), to.arch), **given)
-        )
+        patch.setattr(Context, "remote", property(self._remote))
+
+    @staticmethod
+    def _remote(context):
+        return SimpleNamespace(call=lambda function, **given: function(context.prefix, **given))
 
     def _doctor(self, context, name, way, arguments, seconds):
         self.jobs.append((context.host, way or "timing"))

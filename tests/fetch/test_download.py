@@ -206,6 +206,6 @@ def test_a_redirect_reaches_no_local_file(server, tmp_path, target):
 
 
 def test_a_host_without_curl_is_told_so(server, monkeypatch):
-    monkeypatch.setenv("PATH", "/nowhere")
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
     with pytest.raises(FxstackError, match="Downloads need curl"):
         Downloader().read(server.url)

@@ -175,7 +175,9 @@ def test_an_untrusted_tls_proxy_is_refused_not_downgraded(setting, server: Serve
 
 def test_the_servers_certificate_is_checked_inside_a_tls_proxy(setting, certificates: Path) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificates / "ca.pem", certificates / "ca.key")  # trusted, but for no address
+    tls.load_cert_chain(
+        certificates / "other.pem", certificates / "server.key"
+    )  # trusted, for another address
     with Server(tls) as site, pytest.raises(FxstackError, match="certificate subject name"):
         Downloader(setting("tls")).read(f"{site.url}/a")
 

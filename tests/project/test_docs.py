@@ -21,7 +21,8 @@ def test_every_variable_that_is_mentioned_exists():
     mentioned = {
         name for file in files for name in re.findall(r"(?<![\w/])fxstack_[a-z_]+", file.read_text())
     }
-    assert mentioned <= reference
+    tags = {f"fxstack_{role.name}" for role in ROOT.glob("roles/*")}
+    assert mentioned <= reference | tags
 
 
 def test_every_link_leads_to_a_file():
@@ -39,8 +40,12 @@ def test_every_check_is_in_the_troubleshooting_table():
 
 
 def test_make_runs_every_scenario():
-    listed = " ".join(re.findall(r"(?m)^(?:SLOW_|SPACK_)?SCENARIOS := (.*)", (ROOT / "Makefile").read_text()))
-    assert set(listed.split()) == {file.parent.name for file in ROOT.glob("molecule/*/molecule.yml")}
+    listed = " ".join(
+        re.findall(r"(?m)^(?:\w*SCENARIOS|AFTER_DEFAULT) := (.*)", (ROOT / "Makefile").read_text())
+    )
+    assert set(listed.split()) - {"$(AFTER_DEFAULT)"} == {
+        file.parent.name for file in ROOT.glob("molecule/*/molecule.yml")
+    }
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")

@@ -64,7 +64,7 @@ def test_a_failure_keeps_what_was_done_and_the_next_run_goes_on(site: Site) -> N
     [
         (Reply(b"\n<!DOCTYPE html>Log in"), "a web page"),
         (Reply(), "nothing"),
-        (Reply(b"ab", cut=True), "Incomplete"),
+        (Reply(b"ab", cut=True), "transfer closed"),
     ],
 )
 def test_no_hash_is_recorded_of_what_is_not_the_source(site: Site, reply: Reply, message: str) -> None:

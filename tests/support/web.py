@@ -49,6 +49,8 @@ subjectKeyIdentifier = hash
 [server]
 subjectAltName = IP:127.0.0.1
 authorityKeyIdentifier = keyid
+[other]
+subjectAltName = IP:127.0.0.9
 """
 
 
@@ -62,6 +64,8 @@ def certify(folder: Path) -> Path:
         f"{new_key} -subj /CN=loopback -keyout server.key -out request",
         "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile conf -extensions server "
         "-out server.pem",
+        "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 3 -extfile conf -extensions other "
+        "-out other.pem",
     ):
         output(openssl, *command.split(), cwd=folder)
     return folder

@@ -87,4 +87,4 @@ argument_specs:
       fxstack_scheduler_max_jobs:
         type: int
         default: 10
-        description: How many jobs one step may take before the playbook stops.
+        description: How many jobs one task may take before the playbook stops.

@@ -19,6 +19,7 @@ from urllib.parse import urljoin, urlsplit
 
 from fxstack._core import proxy as proxies
 from fxstack._core.errors import FxstackError
+from fxstack._core.process import search_path
 from fxstack._fetch.routes import Routes
 from fxstack._fetch.trust import CA_VARIABLES, Trust
 
@@ -78,7 +79,8 @@ def request(
 
 @contextlib.contextmanager
 def _curl(url: str, access: Access, patience: float, byte_range: str, head: bool) -> Iterator[Response]:
-    if not shutil.which("curl"):
+    program = shutil.which("curl", path=search_path())
+    if not program:
         raise FxstackError("Downloads need curl on this host. Install the OS's package.")
     ours = {*proxies.VARIABLES, *map(str.lower, CA_VARIABLES)}
     environment = {name: value for name, value in os.environ.items() if name.lower() not in ours}
@@ -87,7 +89,7 @@ def _curl(url: str, access: Access, patience: float, byte_range: str, head: bool
         settings = _settings(url, access, patience, byte_range, folder)
         # The passwords go on standard input, as other users can read a command line.
         command = [
-            "curl",
+            program,
             "--disable",
             "--config",
             "-",

@@ -12,7 +12,7 @@ EXAMPLES = ("local", "fx700", "fx1000", "airgap")
 _FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles", "spack_repo")
 _FILES = (
     *("LICENSE", "README.md", "ansible.cfg", "galaxy.yml", "site.yml", "spack-repo-index.yaml"),
-    *("CHANGELOG.md", "stacks/common.yaml", "stacks/configure"),
+    *("CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md", "stacks/common.yaml", "stacks/configure"),
 )
 _BY_PRODUCTS = ("__pycache__", "spack.lock")
 
