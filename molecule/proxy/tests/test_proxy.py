@@ -93,7 +93,7 @@ def test_users_and_their_jobs_see_none_of_it(host, node):
     bob = node("cn1", user="bob")
     assert "proxy" not in bob.check_output("bash -lc env").lower()
     assert bob.run(f"grep -rls {PASSWORD} /shared /etc /run /tmp /var/tmp").stdout == ""
-    assert PASSWORD in host.file(f"{FOLDER}/with-proxy").content_string
+    assert PASSWORD in host.file(f"{FOLDER}/environment").content_string
 
 
 def test_no_proxy_names_are_reached_directly(controller, host, tunnels):
