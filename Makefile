@@ -20,7 +20,7 @@ SPACK_SCENARIOS := spack spack_slurm
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.venv-tools/chosen:$(PATH)
 # Else each of some hundred playbook runs would compile fxstack again.
 unexport PYTHONDONTWRITEBYTECODE
-TOGETHER = $(MAKE) --jobs=$(JOBS) --output-sync=target
+TOGETHER = $(MAKE) --jobs=$(JOBS) --keep-going --output-sync=target
 
 .PHONY: setup demo test lint unit unit-slow molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
 	test-horovod spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-drift \
@@ -66,7 +66,7 @@ $(AFTER_DEFAULT:%=molecule-%): molecule-default
 endif
 
 test-slow: lab-image
-	$(MAKE) --jobs=2 --output-sync=target unit-slow $(SLOW_SCENARIOS:%=molecule-%)
+	$(TOGETHER) --jobs=2 unit-slow $(SLOW_SCENARIOS:%=molecule-%)
 
 unit-slow: setup
 	pytest -m slow
@@ -80,7 +80,7 @@ test-spack: setup
 
 test-spack-builds: lab-image
 	@test -n "$(SPACK_ROOT)" || { echo "Set SPACK_ROOT: see docs/testing.md." >&2; exit 1; }
-	$(MAKE) --jobs=2 --output-sync=target spack-builds $(SPACK_SCENARIOS:%=molecule-%)
+	$(TOGETHER) --jobs=2 spack-builds $(SPACK_SCENARIOS:%=molecule-%)
 
 spack-builds: setup
 	pytest tests/spack -m builds

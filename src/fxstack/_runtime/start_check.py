@@ -8,6 +8,7 @@ import os
 import pkgutil
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator, Sequence
 
 from fxstack._core.process import attempt, tail
@@ -48,5 +49,8 @@ def failed_programs(commands: Sequence[str]) -> Iterator[str]:
 
 if __name__ == "__main__":
     wanted = json.loads(sys.argv.pop())
-    failures = [*failed_programs(wanted["programs"]), *failed_imports(wanted["skip_imports"])]
+    with ThreadPoolExecutor(1) as pool:  # side by side, since both spend seconds importing TensorFlow
+        programs = pool.submit(lambda: list(failed_programs(wanted["programs"])))
+        imports = list(failed_imports(wanted["skip_imports"]))
+        failures = programs.result() + imports
     print(json.dumps({"failures": failures}), flush=True)
