@@ -1,10 +1,10 @@
 ---
+- name: Start from an active release
+  ansible.builtin.import_playbook: ../lab/deployed.yml
+
 - name: Converge
   hosts: all
   gather_facts: false
   roles:
-    - fxstack.hpc.os_packages
     - fxstack.hpc.mpi
-    - fxstack.hpc.venv
     - fxstack.hpc.samples
-    - fxstack.hpc.release

@@ -105,8 +105,8 @@ def test_a_deployment_leaves_them_only_in_its_private_proxy_folder(play, control
     places = f"/etc /home /root /run /tmp /var/cache /var/lib/dnf /var/log /var/tmp {prefix}"
     words = " ".join(f"-e {secret.decode()}" for secret in SECRETS)
     holders = node("cn1").run(f"grep -rlF --devices=skip {words} {places}").stdout.splitlines()
-    assert [Path(file).parts[-3:] for file in holders] == [(".fxstack", "proxy", "with-proxy")]
-    assert node("cn1").file(holders[0]).mode == 0o700
+    assert [Path(file).parts[-3:] for file in holders] == [(".fxstack", "proxy", "environment")]
+    assert node("cn1").file(holders[0]).mode == 0o600
 
 
 def test_errors_about_those_servers_do_not_quote_them(play, controller, node, site, tmp_path):

@@ -25,7 +25,7 @@ def test_the_nodes_have_no_route_out(host):
 
 
 def test_other_variants_than_the_bundles_are_refused(controller):
-    outcome = controller.converge(fxstack_spack_variants="")
+    outcome = controller.converge(fxstack_spack_variants="~wheel")
     assert (bool(outcome.status), outcome.changed) == (True, 0)
     assert "is for the variants" in outcome.text
 

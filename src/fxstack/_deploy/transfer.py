@@ -111,7 +111,7 @@ def _showing_progress(context: Context, job: str) -> Iterator[None]:
 
     def watch() -> None:
         while not context.runs_jobs and not done.wait(_PROGRESS_SECONDS):
-            with contextlib.suppress(FxstackError):  # the build says why, if it fails too
+            with contextlib.suppress(Exception):  # if the node is lost, the build's own call says so
                 percent, minutes = (
                     context.remote.call(builds.percent_done, job=job),
                     (time.monotonic() - began) / 60,
