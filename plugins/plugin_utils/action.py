@@ -156,15 +156,14 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def _require_hosts_in_step(self, variables: Json) -> None:
         """One host builds for the others, and none switches to a release until all have verified it."""
-        strategy = str(self._task.get_play().strategy)
+        play = self._task.get_play()
+        strategy = str(play.strategy)
         if strategy.endswith(("free", "host_pinned")):
             raise BadInputError(
                 f"fxstack cannot run with the strategy {strategy}, since hosts wait for each other. "
                 "Give this play `strategy: linear`."
             )
-        if self._task.get_play().serial and len(variables["ansible_play_batch"]) < len(
-            variables["ansible_play_hosts_all"]
-        ):
+        if play.serial and len(variables["ansible_play_batch"]) < len(variables["ansible_play_hosts_all"]):
             raise BadInputError(
                 "fxstack cannot run with `serial`, since all hosts switch to a release together. "
                 "Take it out of this play. To work on fewer hosts at a time, use --forks."

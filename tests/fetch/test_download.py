@@ -205,6 +205,12 @@ def test_a_redirect_reaches_no_local_file(server, tmp_path, target):
     assert secret.read_text() == "private"
 
 
+def test_a_redirect_may_have_spaces_and_brackets(server):
+    server.routes["/a"] = [Reply(status=302, Location="/my files/[1]%2Bb")]
+    server.routes["/my%20files/[1]%2Bb"] = CONTENT
+    assert Downloader().read(f"{server.url}/a")[1] == CONTENT
+
+
 def test_a_host_without_curl_is_told_so(server, monkeypatch):
     monkeypatch.setattr("shutil.which", lambda *_, **__: None)
     with pytest.raises(FxstackError, match="Downloads need curl"):

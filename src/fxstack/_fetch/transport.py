@@ -9,13 +9,14 @@ import itertools
 import os
 import re
 import shutil
+import string
 import subprocess
 import tempfile
 import urllib.request
 from email.message import Message
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from fxstack._core import proxy as proxies
 from fxstack._core.errors import FxstackError
@@ -26,6 +27,7 @@ from fxstack._fetch.trust import CA_VARIABLES, Trust
 _HANDSHAKE_SECONDS = 20.0  # with an https:// proxy: some plain ones wait in silence for the end of a request
 _MOST_REDIRECTS = 10
 _BLOCK = 1 << 20
+_ALWAYS = ("--disable", "--silent", "--show-error", "--no-buffer", "--globoff")  # the first ignores ~/.curlrc
 
 
 class Access(NamedTuple):
@@ -73,7 +75,7 @@ def request(
             if response.status < 300 or not response.headers["Location"]:
                 yield response
                 return
-        url = urljoin(url, response.headers["Location"])
+        url = urljoin(url, quote(response.headers["Location"], safe=string.punctuation))  # some have spaces
     raise RequestError(f"more than {_MOST_REDIRECTS} redirects")
 
 
@@ -88,16 +90,7 @@ def _curl(url: str, access: Access, patience: float, byte_range: str, head: bool
         folder, pipe = Path(name), subprocess.PIPE
         settings = _settings(url, access, patience, byte_range, folder)
         # The passwords go on standard input, as other users can read a command line.
-        command = [
-            program,
-            "--disable",
-            "--config",
-            "-",
-            "--silent",
-            "--show-error",
-            "--no-buffer",
-            "--globoff",
-        ]
+        command = [program, *_ALWAYS, "--config", "-"]
         command += ["--head", "--output", os.devnull] if head else []
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, bufsize=0
