@@ -243,6 +243,16 @@ def test_a_run_waits_for_a_slow_reader_and_ends_with_one_that_has_gone(user: Use
         assert (job.wait(PATIENCE), user.processes()) == (1, [])
 
 
+def test_a_process_that_starts_as_its_rank_is_stopped_gets_sigterm_too(user: User) -> None:
+    spawning = "while :; do sleep 600 & touch busy; done"
+    failing = "until [ -e busy ]; do sleep .01; done; exit 3"
+    done = user.run(
+        *TWO, "--grace=20s", "sh", "-c", f"if [ $FXSTACK_RANK = 0 ]; then {spawning}; else {failing}; fi"
+    )
+    assert (done.returncode, user.processes()) == (1, [])
+    assert "and killed" not in done.stderr
+
+
 @pytest.mark.parametrize(
     ("deed", "cause", "words"),
     [

@@ -16,7 +16,7 @@ import drift
 import matrix
 import once
 import saving
-from tests import support
+import support
 import wrapping
 
 support.hvd.init()

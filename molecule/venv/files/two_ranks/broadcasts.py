@@ -2,7 +2,20 @@
 
 import numpy as np
 import tensorflow as tf
-from tests.support import slow, IS_OLD, assert_close, assert_same_on_all_ranks, broadcast, compiled, fit, hvd, hvd_keras, keras, make_model, new_stack
+from support import (
+    slow,
+    IS_OLD,
+    assert_close,
+    assert_same_on_all_ranks,
+    broadcast,
+    compiled,
+    fit,
+    hvd,
+    hvd_keras,
+    keras,
+    make_model,
+    new_stack,
+)
 
 TYPES = ["bool", "int8", "int64", "float16", "bfloat16", "float64", "complex64", "complex128"]
 TYPES += [] if IS_OLD else ["uint32", "uint64"]  # TensorFlow 2.2 cannot assign to those

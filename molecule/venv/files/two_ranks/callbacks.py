@@ -3,7 +3,23 @@
 import os
 
 import numpy as np
-from tests.support import slow, IS_OLD, folder, assert_same_on_all_ranks, batches, broadcast, compiled, fit, gathered, hvd, hvd_keras, keras, make_model, new_stack, raises
+from support import (
+    slow,
+    IS_OLD,
+    folder,
+    assert_same_on_all_ranks,
+    batches,
+    broadcast,
+    compiled,
+    fit,
+    gathered,
+    hvd,
+    hvd_keras,
+    keras,
+    make_model,
+    new_stack,
+    raises,
+)
 
 
 def at_epoch_end(hook):

@@ -5,7 +5,20 @@ from unittest import mock
 
 import numpy as np
 import tensorflow as tf
-from tests.support import assert_same_on_all_ranks, broadcast, compiled, fit, gathered, hvd, hvd_keras, keras, legacy, make_model, new_stack, raises
+from support import (
+    assert_same_on_all_ranks,
+    broadcast,
+    compiled,
+    fit,
+    gathered,
+    hvd,
+    hvd_keras,
+    keras,
+    legacy,
+    make_model,
+    new_stack,
+    raises,
+)
 
 
 def on_last_rank(**hooks):

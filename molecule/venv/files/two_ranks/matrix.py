@@ -5,7 +5,22 @@ import itertools
 
 import numpy as np
 import tensorflow as tf
-from tests.support import IS_OLD, assert_close, batches, broadcast, fit, folder, hvd, hvd_keras, keras, legacy, make_model, printed_errors, set_policy, with_loss_scale
+from support import (
+    IS_OLD,
+    assert_close,
+    batches,
+    broadcast,
+    fit,
+    folder,
+    hvd,
+    hvd_keras,
+    keras,
+    legacy,
+    make_model,
+    printed_errors,
+    set_policy,
+    with_loss_scale,
+)
 
 
 def adamw():

@@ -4,8 +4,25 @@ from unittest import mock
 
 import numpy as np
 import tensorflow as tf
-from fxstack._runtime.samples import fashion_mnist
-from tests.support import slow, IS_OLD, assert_close, batches, broadcast, compiled, fit, hvd, hvd_keras, keras, legacy, make_model, new_stack, raises, set_policy, with_loss_scale
+from fxstack._samples import fashion_mnist
+from support import (
+    slow,
+    IS_OLD,
+    assert_close,
+    batches,
+    broadcast,
+    compiled,
+    fit,
+    hvd,
+    hvd_keras,
+    keras,
+    legacy,
+    make_model,
+    new_stack,
+    raises,
+    set_policy,
+    with_loss_scale,
+)
 
 
 def counting():

@@ -2,7 +2,21 @@
 
 from pathlib import Path
 
-from tests.support import slow, IS_OLD, assert_same_on_all_ranks, compiled, fit, folder, hvd_keras, keras, legacy, make_model, new_stack, printed_errors, set_policy
+from support import (
+    slow,
+    IS_OLD,
+    assert_same_on_all_ranks,
+    compiled,
+    fit,
+    folder,
+    hvd_keras,
+    keras,
+    legacy,
+    make_model,
+    new_stack,
+    printed_errors,
+    set_policy,
+)
 
 
 def reloaded(model, name, **options):

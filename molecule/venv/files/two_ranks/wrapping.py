@@ -5,7 +5,20 @@ import importlib
 
 import numpy as np
 import tensorflow as tf
-from tests.support import IS_OLD, assert_same_on_all_ranks, fit, folder, hvd, hvd_keras, keras, legacy, make_model, new_stack, raises, with_loss_scale
+from support import (
+    IS_OLD,
+    assert_same_on_all_ranks,
+    fit,
+    folder,
+    hvd,
+    hvd_keras,
+    keras,
+    legacy,
+    make_model,
+    new_stack,
+    raises,
+    with_loss_scale,
+)
 
 FAMILIES = (legacy,) if IS_OLD else (legacy, keras.optimizers)
 

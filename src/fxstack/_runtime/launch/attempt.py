@@ -291,7 +291,7 @@ class Attempt:
         frames = peer.link.receive()
         for kind, data in frames or []:
             if peer.rank < 0:
-                if self._stopping or not (self._join if peer.trusted else self._admit)(peer, data):
+                if self._stopping or not (self._join if peer.trusted else self._authenticate)(peer, data):
                     frames = None
                     break
             elif kind == channel.MESSAGE:
@@ -301,7 +301,7 @@ class Attempt:
         if frames is None:
             self._drop(peer)
 
-    def _admit(self, peer: _Peer, data: bytes) -> bool:
+    def _authenticate(self, peer: _Peer, data: bytes) -> bool:
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):  # a port scan, say
             peer.trusted = hmac.compare_digest(json.loads(data)["key"], self._key)
         if peer.trusted:

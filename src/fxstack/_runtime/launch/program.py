@@ -128,8 +128,9 @@ class Program:
     def _take_signals(self) -> None:
         """Launchers and schedulers signal the whole process group, so the program has had these."""
         for got in iter(lambda: signal.sigtimedwait(_TAKEN, 0), None):
-            if got.si_pid != os.getpid():
-                self._received[got.si_signo] = time.monotonic()
+            if got.si_pid == os.getpid():
+                continue
+            self._received[got.si_signo] = time.monotonic()
             if got.si_signo in signals.ENDING:
                 self._link.say({"signal": got.si_signo})
                 # mpirun's SIGKILL misses strays. It follows in a second, or with Open MPI 5 in a quarter.
@@ -182,8 +183,10 @@ class Program:
     def _stop_all(self) -> bool:
         """Each process gets SIGTERM once. Returns whether any needed SIGKILL."""
         self._kill_at, living = min(self._kill_at, time.monotonic() + self._grace), self._living()
-        told = self._guard.has_seen(signal.SIGTERM)
-        processes.send(signal.SIGTERM, [p for p in living if not (told and processes.is_in_our_group(p))])
+        strays = [pid for pid in living if not processes.is_in_our_group(pid)]
+        if not self._guard.has_seen(signal.SIGTERM):
+            os.killpg(0, signal.SIGTERM)  # unlike a list of processes, this misses none that is just starting
+        processes.send(signal.SIGTERM, strays)
         processes.send(signal.SIGCONT, living)
         while time.monotonic() < self._kill_at:
             self._pump_for(0.1)
