@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 import tensorflow as tf
-from fxstack._samples import fashion_mnist
+from fxstack._runtime.samples import fashion_mnist
 from support import (
     slow,
     IS_OLD,
