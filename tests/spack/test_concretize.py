@@ -135,7 +135,7 @@ def test_an_install_on_the_login_node_says_what_to_submit(fx700, vendor):
 
 def test_a_branch_that_spack_could_not_resolve_stops_the_install(fx700, vendor):
     said = preflight(fx700, "tf2.2", FXSTACK_CROSS_BUILD="1")
-    lacking = re.search("No checksum or commit is on record for (.*), and Spack found none", said)[1]
+    lacking = re.search("No checksum or commit is on record for (.*?), and Spack found none", said)[1]
     assert set(lacking.split(", ")) == {
         "bert",
         "onednn",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import List, Sequence
 
 from fxstack._core.mounts import lacks_locks, mount_of
-from fxstack._node.spack.spack_site import version_problem
+from fxstack._node.spack import spack_site
 
 
 def wrong_architecture(target: str, host: str, command: Sequence[str], scheduler: str) -> str:
@@ -29,7 +29,7 @@ def unrecorded(stack: str, sources: Sequence[str]) -> str:
 
 
 def host_problems(spack_version: str, stage: str, mounts: str) -> List[str]:
-    problems = [version_problem(spack_version)]
+    problems = [spack_site.version_problem(spack_version)]
     if mount_of(os.path.realpath(stage), mounts)["noexec"]:
         problems.append(f"Spack's stage {stage} is mounted noexec. Change config:build_stage.")
     return list(filter(None, problems))
