@@ -24,7 +24,14 @@ class CallbackModule(default.CallbackModule):  # type: ignore[misc]
     CALLBACK_NAME = "fxstack.hpc.concise"
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        # An older ansible-core has no such attributes, and prints a failure once.
-        if hasattr(result, "task") and result.task.get_name().startswith("fxstack.hpc."):
-            result.result.pop("exception", None)
-        super().v2_runner_on_failed(result, ignore_errors)
+        super().v2_runner_on_failed(_without_the_copy(result), ignore_errors)
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        super().v2_runner_on_unreachable(_without_the_copy(result))
+
+
+def _without_the_copy(result: Any) -> Any:
+    # An older ansible-core has no such attributes, and prints a failure once.
+    if hasattr(result, "task") and result.task.get_name().startswith("fxstack.hpc."):
+        result.result.pop("exception", None)
+    return result

@@ -130,6 +130,13 @@ def test_a_typo_stops_the_play_with_the_nearest_name(tmp_path: Path, ansible: Js
     assert text.count("fxstack_stak is not a variable. Did you mean fxstack_stack?") == 1
 
 
+def test_an_unreachable_host_is_reported_once(tmp_path: Path, ansible: Json) -> None:
+    tool("ssh")
+    gone = write(tmp_path / "gone.ini", "gone ansible_connection=ssh ansible_host=127.0.0.1 ansible_port=1")
+    status, text = survey(tmp_path, ansible, "-i", str(gone))
+    assert (status, text.count("Connection refused")) == (4, 1), text
+
+
 def test_a_variable_with_no_value_has_its_default(tmp_path: Path, ansible: Json) -> None:
     status, text = survey(
         tmp_path, ansible, fxstack_mpi=None, fxstack_mirror_port=None, fxstack_train_hosts=None
