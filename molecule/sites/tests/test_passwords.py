@@ -112,7 +112,7 @@ def test_a_deployment_leaves_them_only_in_its_private_proxy_folder(play, control
 def test_errors_about_those_servers_do_not_quote_them(play, controller, node, site, tmp_path):
     stack = controller.variant("lost")
     wrong = {"fxstack_index_url": site["fxstack_index_url"] + "/wrong", "fxstack_cache_dir": str(tmp_path)}
-    assert "404" in play("playbooks/deploy.yml", fxstack_stack=stack, **wrong).text
+    assert "does not list" in play("playbooks/deploy.yml", fxstack_stack=stack, **wrong).text
     node("cn1").check_output("rpm -e lsof")
     repositories = [site["fxstack_dnf_repositories"][0] + "/wrong"]
     assert "does not answer" in play("playbooks/preflight.yml", fxstack_dnf_repositories=repositories).text
