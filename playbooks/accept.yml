@@ -1,7 +1,11 @@
 ---
+- name: Choose the hosts
+  ansible.builtin.import_playbook: plays/hosts.yml
+
 - name: Run the samples on each node, and judge their speed
-  hosts: all
+  hosts: "{{ __fxstack_hosts or '!all' }}"
   gather_facts: false
+  vars_files: [vars/hosts.yml]
   tasks:
     - name: Accept
       ansible.builtin.import_role:

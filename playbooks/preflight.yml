@@ -1,7 +1,11 @@
 ---
+- name: Choose the hosts
+  ansible.builtin.import_playbook: plays/hosts.yml
+
 - name: Check every host, and change none
-  hosts: all
+  hosts: "{{ __fxstack_hosts or '!all' }}"
   gather_facts: false
+  vars_files: [vars/hosts.yml]
   tasks:
     - name: Check every host before any is changed
       ansible.builtin.import_role:

@@ -1,9 +1,15 @@
 ---
+- name: Choose the hosts
+  ansible.builtin.import_playbook: plays/hosts.yml
+
 - name: Delete old releases
-  hosts: all
+  hosts: "{{ __fxstack_hosts or '!all' }}"
   gather_facts: false
+  vars_files: [vars/hosts.yml]
   vars:
-    fxstack_bundle: ""  # not needed, and its disk may be gone
+    # Neither is needed here, and the bundle's disk or the package index may be gone.
+    fxstack_bundle: ""
+    fxstack_extra_packages: []
   tasks:
     - name: Prune
       ansible.builtin.import_role:

@@ -1,7 +1,11 @@
 ---
+- name: Choose the hosts
+  ansible.builtin.import_playbook: plays/hosts.yml
+
 - name: Show each node's active release, and any drift
-  hosts: all
+  hosts: "{{ __fxstack_hosts or '!all' }}"
   gather_facts: false
+  vars_files: [vars/hosts.yml]
   tasks:
     - name: Status
       ansible.builtin.import_role:

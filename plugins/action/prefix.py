@@ -8,6 +8,7 @@ class ActionModule(Action):
         "pruned": actions.prefix.prune,
         "clean": actions.prefix.clean,
         "outdated": actions.prefix.outdate,
-        "elected": actions.prefix.elect,
-        "absent": actions.prefix.remove,
+        "elected": actions.removal.elect,
+        "absent": actions.removal.remove,
+        "reported": actions.prefix.report,
     }

@@ -1,4 +1,4 @@
-"""Plan a deployment or a rollback for all hosts. See ../modules/release_plan.py."""
+"""Plan a deployment, or choose an installed release. See ../modules/release_plan.py."""
 
 from ..plugin_utils.action import Action, actions
 
@@ -7,4 +7,6 @@ class ActionModule(Action):
     functions = {
         "deployment": actions.release_plan.for_deployment,
         "rollback": actions.release_plan.for_rollback,
+        "promotion": actions.release_plan.for_promotion,
+        "pin": actions.release_plan.for_pin,
     }

@@ -30,6 +30,17 @@ options:
     description: An SSH key to sign with.
     type: str
     default: ''
+  extra_locks:
+    description: >-
+      The folder on the controller that keeps their lock. Empty means .fxstack-locks beside the
+      inventory.
+    type: str
+    default: ''
+  inventory_dir:
+    description: >-
+      The inventory's folder.
+    type: str
+    default: ''
   cache_dir:
     description: Where the controller keeps downloads and what was compiled.
     type: str
@@ -48,6 +59,12 @@ options:
         type: str
         default: aarch64
         choices: [aarch64, x86_64]
+      extra_packages:
+        description: >-
+          Python packages to add to the stack, as requirements such as pandas or scikit-learn==1.7.2.
+        type: list
+        elements: str
+        default: []
       only:
         description: Of python, python-source, rpms, spack, data and controller. Empty means all
           that the provider needs.

@@ -6,6 +6,7 @@ short_description: Open firewalld for MPI or for the mirror
 description:
   - Changes the running and the permanent configuration, with no reload. It does nothing without
     root or without a running firewalld.
+  - What it adds is listed in C(/var/lib/fxstack/firewall.json), so that removal takes away only that.
 author: The fxstack maintainers
 attributes:
   check_mode:

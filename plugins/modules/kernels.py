@@ -25,9 +25,10 @@ options:
     type: str
     choices: [timed, chosen, recorded]
     required: true
-  rollback_to:
-    description: In a rollback, the release to go back to, or empty to leave this host as it is.
-      Unset means the planned release.
+  named:
+    description: >-
+      In a rollback or a promotion, the release, or empty to leave this host as it is. Unset means the
+      planned release.
     type: str
   timing:
     description: What V(timed) returned on the timing node.

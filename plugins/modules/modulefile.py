@@ -2,9 +2,10 @@
 
 DOCUMENTATION = """
 module: modulefile
-short_description: Write the prefix's modulefile, and link it for all users
+short_description: Write the prefix's modules, and link them for all users
 description:
-  - Writes C(PREFIX/modulefiles/fxstack). A file or link that fxstack did not write is never replaced.
+  - Writes C(PREFIX/modulefiles/fxstack), a folder with a module for each release that users may load.
+  - A file or link that fxstack did not write is never replaced.
 author: The fxstack maintainers
 attributes:
   check_mode:
@@ -20,6 +21,11 @@ options:
     description: The modulefile's text.
     type: str
     required: true
+  modulerc:
+    description: >-
+      The text of the folder's C(.modulerc), which names the default and each stack's release.
+    type: str
+    required: true
   link_dir:
     description: A folder on every user's MODULEPATH, where root links the modulefile. Empty means
       no link.
@@ -33,6 +39,7 @@ EXAMPLES = """
     node: "{{ __fxstack_node }}"
     plan: "{{ __fxstack_plan }}"
     content: "{{ lookup('ansible.builtin.file', 'my-modulefile') }}"
+    modulerc: "{{ lookup('ansible.builtin.file', 'my-modulerc') }}"
     link_dir: "{{ fxstack_modulefile_link_dir }}"
 """
 

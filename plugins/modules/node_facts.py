@@ -4,7 +4,7 @@ DOCUMENTATION = """
 module: node_facts
 short_description: Gather a node's facts
 description:
-  - Reads the node's OS, hardware, toolchain and prefix, and changes nothing. With a scheduler,
+  - Reads the node's OS, hardware, toolchain and prefix, and changes nothing there. With a scheduler,
     a job reads a compute node's.
   - It first checks every variable of the play that starts with C(fxstack_), and refuses C(serial)
     and the free strategy.
@@ -19,7 +19,8 @@ attributes:
   diff_mode:
     description: Shows what changes.
     support: none
-extends_documentation_fragment: []
+extends_documentation_fragment:
+  - fxstack.hpc.common.proxy
 options:
   prefix:
     description: Where releases go, shared or node-local. Empty means /opt/fxstack for root and
@@ -30,6 +31,35 @@ options:
     description: A shipped stack's name, or the path of your own stack's folder on the controller.
     type: str
     default: tf2.20
+  extra_packages:
+    description: >-
+      The site's own packages. If their lock is not current, the controller resolves them and writes
+      it.
+    type: dict
+    default: {}
+    suboptions:
+      packages:
+        description: >-
+          Python packages to add to the stack, as requirements such as pandas or scikit-learn==1.7.2.
+        type: list
+        elements: str
+        default: []
+      locks:
+        description: >-
+          The folder on the controller that keeps their lock. Empty means .fxstack-locks beside the
+          inventory.
+        type: str
+        default: ''
+      inventory_dir:
+        description: >-
+          The inventory's folder.
+        type: str
+        default: ''
+      index_url:
+        description: >-
+          The Python package index. Empty means the one that pip uses on the controller.
+        type: str
+        default: ''
   provider:
     description: How a stack becomes a release.
     type: str

@@ -23,18 +23,38 @@ options:
     description:
       - V(installed) ships what M(fxstack.hpc.build) made and installs it, once for all hosts
         that share a prefix.
-      - V(verified) starts its programs and runs an allreduce, as the job's user.
+      - V(verified) starts its programs and runs an allreduce, as the job's user, and records in the
+        prefix that this node has passed.
+      - V(recorded) writes that record for nodes that cannot.
+      - V(offered) lets users load it by its name, and leaves the active release as it is.
       - V(active) points C(PREFIX/ARCH/current) at it.
       - V(reverted) points that link back at the release that it had before this run.
-      - V(examined) compares each file with its checksum. If one differs, the next plan names
-        a new release.
+      - V(examined) looks for damage. If there is any, the next plan names a new release.
     type: str
-    choices: [installed, verified, active, reverted, examined]
+    choices: [installed, verified, recorded, offered, active, reverted, examined]
     required: true
-  rollback_to:
-    description: In a rollback, the release to go back to, or empty to leave this host as it is.
-      Unset means the planned release.
+  named:
+    description: >-
+      In a rollback or a promotion, the release, or empty to leave this host as it is. Unset means the
+      planned release.
     type: str
+  how:
+    description: >-
+      The word for this activation in the prefix's history.
+    type: str
+    default: deployed
+    choices: [deployed, promoted, rolled back]
+  passed:
+    description: >-
+      What V(verified) returned as C(passed) on other hosts.
+    type: list
+    elements: dict
+  verify:
+    description: >-
+      With V(full), compare each file of the release with its checksum.
+    type: str
+    default: quick
+    choices: [quick, full]
   allow_partial:
     description: Go on without hosts that fail or cannot be reached, leaving them on another release.
     type: bool
@@ -63,6 +83,14 @@ verified:
   description: The result of the allreduce.
   type: dict
   returned: when verified
+passed:
+  description: This node's name and software, and the release.
+  type: dict
+  returned: when verified
+offered:
+  description: The release that users can try.
+  type: str
+  returned: when offered
 release:
   description: The release that is now active.
   type: str

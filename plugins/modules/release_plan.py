@@ -2,7 +2,7 @@
 
 DOCUMENTATION = """
 module: release_plan
-short_description: Plan a deployment or a rollback for all hosts
+short_description: Plan a deployment, or choose an installed release, for all hosts
 description:
   - Runs once, on the controller, and changes nothing. The result for a deployment is the C(plan)
     option of the other actions.
@@ -20,8 +20,9 @@ options:
     description:
       - V(deployment) chooses each architecture's build host, toolchain and release.
       - V(rollback) chooses each architecture's earlier release, which all its hosts must have.
+      - V(promotion) chooses the release that awaits promotion, and V(pin) the active one.
     type: str
-    choices: [deployment, rollback]
+    choices: [deployment, rollback, promotion, pin]
     default: deployment
   nodes:
     description: What M(fxstack.hpc.node_facts) returned for each host that is still in the play.
@@ -35,7 +36,7 @@ options:
     default: []
     elements: str
   inventory:
-    description: All hosts of the inventory.
+    description: The hosts that a run with no limit would have.
     type: list
     elements: str
   compute:
@@ -43,9 +44,26 @@ options:
     type: list
     elements: str
     default: []
+  play_hosts:
+    description: >-
+      All hosts of the play.
+    type: list
+    elements: str
+    default: []
+  whole_prefix:
+    description: >-
+      Let a run that lacks some of the hosts that use a prefix switch, prune or remove it for all of
+      them.
+    type: bool
+    default: false
+  forget_hosts:
+    description: >-
+      Hosts that once used the prefix and are gone for good; ranges such as cn[01-04] work.
+    type: list
+    elements: str
+    default: []
   releases:
-    description: The release to go back to, one for each architecture. Empty means the one that
-      the active release replaced.
+    description: The release to choose in place of the usual one, for each architecture.
     type: list
     default: []
     elements: str
@@ -58,7 +76,7 @@ EXAMPLES = """
     nodes: "{{ __fxstack_nodes }}"
     releases: "{{ fxstack_rollback_to }}"
   run_once: true
-  register: __fxstack_rollback
+  register: __fxstack_choice
 """
 
 RETURN = """
@@ -72,7 +90,7 @@ mirror_url:
   type: str
   returned: for a deployment
 releases:
-  description: The release to go back to, by architecture.
+  description: The chosen release, by architecture.
   type: dict
-  returned: for a rollback
+  returned: in the other states
 """

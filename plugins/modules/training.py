@@ -2,9 +2,9 @@
 
 DOCUMENTATION = """
 module: training
-short_description: Prove that the active release trains across nodes
+short_description: Prove that a release trains across nodes
 description:
-  - Trains on Fashion-MNIST as the job's user, once for each activation and set of nodes.
+  - Trains on Fashion-MNIST as the job's user, unless the last job that passed had the same release and nodes.
 author: The fxstack maintainers
 attributes:
   check_mode:
@@ -19,12 +19,12 @@ options:
   state:
     description:
       - V(trained) starts the job from this host, unless the prefix has a record of the same job.
-      - V(recorded) writes that record.
+      - V(recorded) writes that record, or that the job failed.
     type: str
     choices: [trained, recorded]
     required: true
   nodes:
-    description: With the slurm and pjm executors, how many nodes the training job asks for.
+    description: Under a scheduler, how many nodes the training job asks for.
     type: int
     default: 2
   ranks_per_node:
@@ -43,12 +43,59 @@ options:
     description: Seconds after which the job is stopped.
     type: int
     default: 1800
-  switched:
-    description: For check mode, whether a real run would have activated another release by now.
+  candidate:
+    description: >-
+      Train the planned or named release, and not the active one.
     type: bool
     default: false
-  training:
-    description: What V(trained) returned.
+  named:
+    description: >-
+      In a rollback or a promotion, the release, or empty to leave this host as it is. Unset means the
+      planned release.
+    type: str
+  submit:
+    description: >-
+      How a deployment over SSH starts the job.
+    type: dict
+    default: {}
+    suboptions:
+      executor:
+        description: >-
+          With slurm, a deployment over SSH submits the training job, with the fxstack_scheduler_ queue,
+          account and options.
+        type: str
+        default: ssh
+        choices: [ssh, slurm]
+      dir:
+        description: >-
+          For that job, a folder that the job's user can write and that all nodes share.
+        type: str
+        default: '~'
+      queue:
+        description: >-
+          The partition.
+        type: str
+        default: ''
+      account:
+        description: >-
+          The account.
+        type: str
+        default: ''
+      options:
+        description: >-
+          More arguments for sbatch, one in each item.
+        type: list
+        elements: str
+        default: []
+  lost_hosts:
+    description: >-
+      The play's hosts that have failed or cannot be reached.
+    type: list
+    elements: str
+    default: []
+  outcome:
+    description: >-
+      What V(trained) returned.
     type: dict
 """
 
@@ -63,7 +110,6 @@ EXAMPLES = """
     steps: "{{ fxstack_train_steps }}"
     min_accuracy: "{{ fxstack_train_min_accuracy }}"
     timeout: "{{ fxstack_train_timeout }}"
-    switched: "{{ __fxstack_activation.release is defined }}"
   register: __fxstack_training
 """
 
@@ -72,6 +118,10 @@ training:
   description: The C(job), and its C(result) with the test accuracy.
   type: dict
   returned: when trained
+failure:
+  description: Why the job failed. The task itself does not fail, so that this can be recorded.
+  type: str
+  returned: when it did
 fresh:
   description: Whether the job ran in this task.
   type: bool

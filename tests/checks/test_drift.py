@@ -17,7 +17,15 @@ from tests.support import ARCH, script, write
 
 
 def state(active: str | None = "a", arch: str = "aarch64", **more: object) -> Json:
-    return {"arch": arch, "active": active, "complete": True, "missing": [], "damaged": [], **more}
+    sound = {
+        "complete": True,
+        "missing": [],
+        "damaged": [],
+        "verified": True,
+        "failing": False,
+        "offered": [],
+    }
+    return {"arch": arch, "active": active, **sound, **more}
 
 
 def drifted(states: Json, planned: Json | None = None) -> dict[str, str]:
@@ -34,6 +42,10 @@ def test_the_inventory_outranks_the_majority() -> None:
     assert drifted(states, {"aarch64": "b"}) == dict.fromkeys(("cn2", "cn3"), "site.yml would activate b.")
 
 
+def test_a_release_that_awaits_promotion_is_no_drift() -> None:
+    assert drifted({"cn1": state(offered=["b"])}, {"aarch64": "b"}) == {}
+
+
 @pytest.mark.parametrize(
     ("found", "words"),
     [
@@ -41,6 +53,8 @@ def test_the_inventory_outranks_the_majority() -> None:
         (state(complete=False), "manifest is gone"),
         (state(missing=["/usr/bin/python3.11"]), "needs /usr/bin/python3.11"),
         (state(damaged=list("abcdefg")), "a, b, c, d, e and 2 more"),
+        (state(verified=False), "not been verified on this node"),
+        (state(failing=True), "failed its last training proof"),
         (state(damaged=None), "no checksums"),
         ({"error": "refused"}, "No answer: refused"),
     ],

@@ -17,7 +17,18 @@ from fxstack._core.prefix import Prefix
 from fxstack._node.facts import node_facts
 from fxstack._node.release import cleanup, jobs, modulefile, releases
 from fxstack._node.system import proxy_files
-from tests.support import ARCH, LocalConnection, call, fake_release, mode, run, script, tool, write
+from tests.support import (
+    ARCH,
+    LocalConnection,
+    call,
+    event,
+    fake_release,
+    mode,
+    run,
+    script,
+    tool,
+    write,
+)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +91,7 @@ def test_calls_run_on_python_3_6(prefix: Prefix) -> None:
 
     on_el8 = remote.Remote(BareEl8().run, str(prefix.root)).call
     fake_release(prefix, "a")
-    assert on_el8(releases.activate, name="a", expected=None, remember=True)
+    assert on_el8(releases.activate, name="a", expected=None, event=event())
     assert on_el8(node_facts.facts)["install"]["current"] == "a"
     assert on_el8(cleanup.remove, check=False)
     assert not prefix.root.exists()

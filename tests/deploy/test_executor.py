@@ -25,12 +25,13 @@ from fxstack._deploy.actions import packages, release, status, training
 from fxstack._deploy.actions import prefix as upkeep
 from fxstack._deploy.context import Context, Task
 from fxstack._deploy.executor import Executor, JobError
-from fxstack._node.release import modulefile, releases, shipping
+from fxstack._node.release import history, modulefile, releases, shipping
 from fxstack._scheduler import batch
 from tests.support import (
     ARCH,
     LocalConnection,
     edit,
+    event,
     fake_release,
     job_work,
     mode,
@@ -379,8 +380,8 @@ def test_one_job_for_the_facts_serves_a_run_and_tells_of_the_compute_node(site: 
     context = Context(**vars(task), node=again, plan=planned([again]))
     assert context.facts["install"]["releases"] == ["a"]
     assert "missing" in packages.find_missing(context, "release", True, [], [])
-    assert context.remote.call(releases.activate, name="a", expected=None, remember=True)
-    assert releases.current(theirs) == "a"
+    assert context.remote.call(releases.activate, name="a", expected=None, event=event())
+    assert history.current(theirs) == "a"
     assert [job["seconds"] for job in site.jobs] == [600]
 
     site.change(wrapper=[])
@@ -407,7 +408,7 @@ def test_training_is_one_job_on_the_nodes_that_the_releases_mpi_can_use(
 ) -> None:
     result = {"sample": "x", "ranks": 2, "backend": "mpi", "hosts": ["cn7", "cn7"], "test_accuracy": 0.9}
     release_that(site, f"echo '{json.dumps(result)}'", mpi)
-    releases.activate(site.prefix, "a", None, remember=True)
+    releases.activate(site.prefix, "a", None, event=event())
     site.own()
     context = site.context()
     options = {
@@ -416,10 +417,13 @@ def test_training_is_one_job_on_the_nodes_that_the_releases_mpi_can_use(
         "steps": 800,
         "min_accuracy": 0.85,
         "timeout": 1800,
-        "switched": False,
+        "candidate": False,
+        "named": None,
+        "submit": {"executor": "ssh"},
+        "lost_hosts": [],
     }
     trained = training.train(context, **options)
-    training.record(context, trained["training"])
+    training.record(context, trained)
     assert "changed" not in training.train(context, **options)
     assert [(job["nodes"], job["ranks"], job["seconds"]) for job in site.jobs] == [(nodes, ranks, 1920)]
     assert any("Training on one node" in line for line in site.said) == (nodes == 1)

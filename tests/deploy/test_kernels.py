@@ -21,7 +21,7 @@ from fxstack._node.build import kernel_build
 from fxstack._node.release import cleanup, releases
 from fxstack._node.release import kernels as on_node
 from fxstack._stacks import kernel_sources, stacks
-from tests.support import call, edit, fake_release, output, stock, tool, tree, wheel, write
+from tests.support import call, edit, event, fake_release, output, prune, stock, tool, tree, wheel, write
 from tests.support.bundles import outside  # noqa: F401
 from tests.support.nodes import facts
 from tests.support.plays import Play, platform_of
@@ -177,7 +177,7 @@ class Site:
                 [] if found["is_recorded"] else [kernels.record(contexts[host], rollback_to, found["choice"])]
             )
         for host, prefix in {} if check else self.prefixes.items():
-            releases.activate(prefix, self.name, nodes[host]["install"]["current"], remember=True)
+            releases.activate(prefix, self.name, nodes[host]["install"]["current"], event=event())
         return any(result.get("changed") for result in results)
 
     def ways(self) -> list[str | None]:
@@ -245,8 +245,8 @@ def test_pruning_and_removal_take_the_record_and_the_library(prefix):
         write_record(fake_release(prefix, name) / "manifest.json", {"kernels": None})
         call(prefix, on_node.record, release=name, choice={"way": "stock"})
     write_record(prefix.releases / "old/manifest.json", {"kernels": library.record()})
-    releases.activate(prefix, "new", None, remember=True)
-    assert cleanup.prune(prefix, 0, check=False) == ["old"]
+    releases.activate(prefix, "new", None, event=event())
+    assert prune(prefix, 0, check=False) == ["old"]
     assert [file.name for file in prefix.kernel_record("new").parent.iterdir()] == ["new.json"]
     assert not prefix.store.has(library)
     cleanup.remove(prefix, check=False)

@@ -12,8 +12,8 @@ from fxstack._core.files import Json
 from fxstack._core.prefix import Prefix
 from fxstack._core.remote import Remote
 from fxstack._deploy.actions import preflight, release, release_plan
-from fxstack._node.release import releases
-from tests.support import fake_release
+from fxstack._node.release import history, releases
+from tests.support import event, fake_release
 from tests.support.nodes import facts
 from tests.support.plays import Play
 
@@ -98,8 +98,8 @@ def test_a_named_release_moves_only_its_architecture() -> None:
     [
         ([holding("a", None)], [], r"no earlier release.*: a\."),
         ([holding("", None)], [], "there is none"),
-        ([holding("a b c", "a"), holding("a b c", "b")], [], "more than one release.*a, b, c"),
-        ([holding("a b c", "b")], ["a", "b"], "more than one release"),
+        ([holding("a b c", "a"), holding("a b c", "b")], [], "more than one earlier release.*a, b, c"),
+        ([holding("a b c", "b")], ["a", "b"], "more than one earlier release"),
         ([holding("tf-123 tf-789", None)], ["tf-12"], r"No host has a release tf-12\. Did you mean tf-123"),
     ],
 )
@@ -121,7 +121,7 @@ def rollout(*roots: Path, before: str | None = "old", **variables: object) -> tu
     for number, prefix in enumerate(prefixes, 1):
         for name in ("old", "new"):
             fake_release(prefix, name)
-        releases.activate(prefix, before, None, remember=True)
+        releases.activate(prefix, before, None, event=event())
         nodes[f"cn{number}"] = facts(paths__prefix__path=str(prefix.root), install=releases.status(prefix))
     play = Play(nodes, **variables)
     play.plan["platforms"]["aarch64"].update(release="new", conflicts=[])  # each folder stands for one path
@@ -129,19 +129,19 @@ def rollout(*roots: Path, before: str | None = "old", **variables: object) -> tu
 
 
 def activate(play: Play, host: str) -> bool:
-    return release.activate(play.on(host), None)["changed"]
+    return release.activate(play.on(host), None, "deployed")["changed"]
 
 
 def test_check_mode_predicts_an_activation_without_making_it(tmp_path: Path) -> None:
     play, (prefix,) = rollout(tmp_path)
-    assert release.activate(play.on("cn1", check=True), None)["changed"]
-    assert releases.current(prefix) == "old"
+    assert release.activate(play.on("cn1", check=True), None, "deployed")["changed"]
+    assert history.current(prefix) == "old"
 
 
 def test_a_shared_prefix_is_activated_once_and_stays_so(tmp_path: Path) -> None:
     play, prefixes = rollout(tmp_path, tmp_path)
     assert [activate(play, host) for host in ("cn1", "cn2")] == [True, False]
-    assert releases.current(prefixes[0]) == "new"
+    assert history.current(prefixes[0]) == "new"
 
 
 @pytest.mark.parametrize("before", ["old", None])
@@ -149,7 +149,7 @@ def test_losing_a_host_during_activation_takes_the_others_back(tmp_path: Path, b
     play, prefixes = rollout(tmp_path / "1", tmp_path / "2", before=before)
     activate(play, "cn1")
     assert release.revert(play.on("cn1"), None)["changed"]
-    assert list(map(releases.current, prefixes)) == [before, before]
+    assert list(map(history.current, prefixes)) == [before, before]
 
 
 def test_a_shared_prefix_goes_back_though_the_lost_host_is_the_one_that_moved_it(tmp_path: Path) -> None:
@@ -158,7 +158,7 @@ def test_a_shared_prefix_goes_back_though_the_lost_host_is_the_one_that_moved_it
         activate(play, host)
     for host in ("cn2", "cn3"):
         release.revert(play.on(host), None)
-    assert list(map(releases.current, prefixes)) == ["old"] * 3
+    assert list(map(history.current, prefixes)) == ["old"] * 3
 
 
 @pytest.mark.parametrize(("partial", "usable"), [(False, ["old"]), (True, ["new", "old"])])
@@ -169,7 +169,7 @@ def test_a_release_that_fails_verification_is_rejected_unless_others_may_go_on(
     play.nodes["cn1"]["facts"]["job_user"]["name"] = "nobody"
     with pytest.raises(FxstackError, match="new failed verification and was not activated"):
         release.verify(play.on("cn1"), None, partial)
-    assert (releases.current(prefix), releases.status(prefix)["releases"]) == ("old", usable)
+    assert (history.current(prefix), releases.status(prefix)["releases"]) == ("old", usable)
 
 
 @pytest.mark.parametrize(
@@ -180,13 +180,15 @@ def test_one_node_starts_the_programs_unless_each_may_go_on_alone(
     tmp_path, monkeypatch, partial, rollback_to, expected
 ):
     play, _ = rollout(tmp_path / "a", tmp_path / "b")
-    monkeypatch.setattr(Remote, "send", lambda self, function, arguments: arguments["starts"])
+    monkeypatch.setattr(Remote, "send", lambda self, function, arguments: {"software": "", **arguments})
     assert [
-        host for host in play.nodes if release.verify(play.on(host), rollback_to, partial)["verified"]
+        host
+        for host in play.nodes
+        if release.verify(play.on(host), rollback_to, partial)["verified"]["starts"]
     ] == expected
 
 
 def test_a_rollback_of_another_architecture_leaves_a_host_alone(tmp_path: Path) -> None:
     play, (prefix,) = rollout(tmp_path)
-    assert release.verify(play.on("cn1"), "", False) == release.activate(play.on("cn1"), "") == {}
-    assert releases.current(prefix) == "old"
+    assert release.verify(play.on("cn1"), "", False) == release.activate(play.on("cn1"), "", "deployed") == {}
+    assert history.current(prefix) == "old"

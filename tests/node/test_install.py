@@ -20,13 +20,14 @@ from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json, read_record, write_record
 from fxstack._core.prefix import Prefix
 from fxstack._node.facts import toolchain
-from fxstack._node.release import install, integrity, releases
+from fxstack._node.release import history, install, integrity, releases
 from fxstack._stacks import stacks
 from tests.support import (
     ARCH,
     PATIENCE,
     artifact_of,
     call,
+    event,
     fake_release,
     mode,
     output,
@@ -99,7 +100,7 @@ def installed(installer: Installer, tmp_path_factory: pytest.TempPathFactory) ->
     prefix = Prefix(tmp_path_factory.mktemp("installed") / "Bob's $apps 富岳", ARCH)
     login = "umask 077; printf 'Welcome'; export PYTHONHOME=/nowhere UV_PYTHON=/nowhere UV_NO_BINARY=1"
     assert call(prefix, install.release, login, **installer.prepare(prefix, "1", whole=True))
-    assert call(prefix, releases.activate, login, name="tiny-1", expected=None, remember=True)
+    assert call(prefix, releases.activate, login, name="tiny-1", expected=None, event=event())
     return prefix
 
 
@@ -215,19 +216,19 @@ def test_a_release_with_a_manifest_of_a_later_format_does_not_run(installed: Pre
 def test_a_wheel_with_the_wrong_hash_leaves_current_as_it_was(
     prefix: Prefix, installer: Installer, tmp_path: Path, damaged: str
 ) -> None:
-    releases.activate(prefix, fake_release(prefix, "old").name, None, remember=True)
+    releases.activate(prefix, fake_release(prefix, "old").name, None, event=event())
     arguments = installer.prepare(prefix, "1", whole=True)
     file = next(prefix.store.root.glob(f"artifacts/*/{damaged}-1*"))
     wheel(tmp_path, damaged, "1", files={"other.py": ""}).replace(file)
     with pytest.raises(FxstackError, match=f"{file.name} is missing or damaged"):
         call(prefix, install.release, **arguments)
-    assert (releases.current(prefix), os.listdir(prefix.releases), leftovers(prefix)) == ("old", ["old"], [])
+    assert (history.current(prefix), os.listdir(prefix.releases), leftovers(prefix)) == ("old", ["old"], [])
 
 
 def test_a_killed_install_is_not_complete_and_the_next_finishes_it(
     prefix: Prefix, installer: Installer, programs: Path, tmp_path: Path
 ) -> None:
-    releases.activate(prefix, fake_release(prefix, "old").name, None, remember=True)
+    releases.activate(prefix, fake_release(prefix, "old").name, None, event=event())
     arguments, orphan = installer.prepare(prefix, "1"), tmp_path / "orphan"
     # sync is the last command before the manifest is written.
     killer = script(programs / "sync", f"echo $$ > {orphan}; kill -9 $PPID; exec sleep {PATIENCE}")
@@ -238,7 +239,7 @@ def test_a_killed_install_is_not_complete_and_the_next_finishes_it(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     finally:
         os.kill(int(orphan.read_text()), signal.SIGKILL)
-    assert (releases.current(prefix), releases.status(prefix)["releases"]) == ("old", ["old"])
+    assert (history.current(prefix), releases.status(prefix)["releases"]) == ("old", ["old"])
     assert leftovers(prefix)
 
     killer.unlink()
@@ -256,7 +257,7 @@ def test_concurrent_installs_and_a_job_that_outlives_its_activation(
         changed = list(pool.map(lambda request: call(prefix, install.release, **request), requests))
     assert (sorted(changed[:2]), changed[2]) == ([False, True], True)
 
-    releases.activate(prefix, "tiny-1", None, remember=True)
+    releases.activate(prefix, "tiny-1", None, event=event())
     code = (
         f"import os, sys; open({str(tmp_path / 'started')!r}, 'w'); input(); import tiny; "
         "print(tiny.VERSION, flush=True); "
@@ -265,7 +266,7 @@ def test_concurrent_installs_and_a_job_that_outlives_its_activation(
     command = [prefix.current / "bin/python", "-c", code]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         wait_for((tmp_path / "started").exists)
-        releases.activate(prefix, "tiny-2", "tiny-1", remember=True)
+        releases.activate(prefix, "tiny-2", "tiny-1", event=event())
         assert job.communicate(b"\n", PATIENCE)[0].split() == [b"1", b"1"]
     assert python(prefix.current, "import tiny; print(tiny.VERSION)") == "2"
 

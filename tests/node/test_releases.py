@@ -12,8 +12,9 @@ import pytest
 from fxstack._core.errors import FxstackError
 from fxstack._core.files import write_record
 from fxstack._core.prefix import Prefix
-from fxstack._node.release import cleanup, data, modulefile, releases
-from tests.support import call, fake_release, stock, tree, write
+from fxstack._node.release import cleanup, data, history, modulefile, releases
+from tests.support import call, event, fake_release, prune, stock, tree, write
+from tests.support.plays import write_modules
 
 DAY = 24 * 3600
 
@@ -22,12 +23,12 @@ def deploy(prefix: Prefix, *names: str) -> None:
     prefix.create()
     for name in names:
         fake_release(prefix, name, *(stock(prefix.store, "a.whl", text.encode()) for text in (name, "all")))
-        releases.activate(prefix, name, releases.current(prefix), remember=True)
+        releases.activate(prefix, name, history.current(prefix), event=event())
 
 
 def deploy_everything(prefix: Prefix) -> None:
     deploy(prefix, "a", "b")
-    modulefile.install(prefix, "ours", "", check=False)
+    write_modules(prefix)
     data.install(prefix, "toy", [stock(prefix.store, "images", b"pixels").record()])
 
 
@@ -38,7 +39,7 @@ def travel(monkeypatch: pytest.MonkeyPatch, days: float) -> None:
 
 def test_activation_is_a_relative_link_and_is_idempotent(prefix: Prefix) -> None:
     fake_release(prefix, "a")
-    assert [releases.activate(prefix, "a", None, remember=True) for _ in range(2)] == [True, False]
+    assert [releases.activate(prefix, "a", None, event=event()) for _ in range(2)] == [True, False]
     assert os.readlink(prefix.current) == "releases/a"
 
 
@@ -46,8 +47,8 @@ def test_an_incomplete_release_is_not_activated(prefix: Prefix) -> None:
     deploy(prefix, "a")
     (fake_release(prefix, "b") / "manifest.json").unlink()
     with pytest.raises(FxstackError, match="b is not complete"):
-        releases.activate(prefix, "b", "a", remember=True)
-    assert releases.current(prefix) == "a"
+        releases.activate(prefix, "b", "a", event=event())
+    assert history.current(prefix) == "a"
 
 
 def test_of_two_deployments_at_once_one_wins_and_the_other_is_told(prefix: Prefix) -> None:
@@ -55,7 +56,7 @@ def test_of_two_deployments_at_once_one_wins_and_the_other_is_told(prefix: Prefi
 
     def activate(name: str) -> object:
         try:
-            return call(prefix, releases.activate, name=name, expected="a", remember=True)
+            return call(prefix, releases.activate, name=name, expected="a", event=event())
         except FxstackError as error:
             return str(error)
 
@@ -81,8 +82,8 @@ def test_an_activation_cut_short_before_the_rename_is_finished_by_the_next(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(os, "replace", interrupted)
         deploy(prefix, "b")
-    assert releases.current(prefix) == "a"
-    assert releases.activate(prefix, "b", "a", remember=True)
+    assert history.current(prefix) == "a"
+    assert releases.activate(prefix, "b", "a", event=event())
     assert releases.status(prefix)["previous"] == "a"
 
 
@@ -90,8 +91,8 @@ def test_rolling_back_twice_goes_further_back_not_forth(prefix: Prefix) -> None:
     deploy(prefix, "a", "b", "c")
     for expected in (("b", "a"), ("a", None)):
         status = releases.status(prefix)
-        releases.activate(prefix, status["previous"], status["current"], remember=False)
-        assert (releases.current(prefix), releases.status(prefix)["previous"]) == expected
+        releases.activate(prefix, status["previous"], status["current"], event=event("rolled back"))
+        assert (history.current(prefix), releases.status(prefix)["previous"]) == expected
 
 
 def test_only_a_release_that_was_never_active_is_rejected(prefix: Prefix) -> None:
@@ -108,7 +109,7 @@ def test_a_history_of_a_later_format_stops_activation(prefix: Prefix) -> None:
     write_record(prefix.state / f"history-{prefix.arch}.json", {}, version=2)
     with pytest.raises(FxstackError, match="Update fxstack"):
         deploy(prefix, "b")
-    assert releases.current(prefix) == "a"
+    assert history.current(prefix) == "a"
 
 
 def test_a_ledger_of_a_later_format_stops_removal(prefix: Prefix) -> None:
@@ -124,9 +125,9 @@ def test_pruning_keeps_the_active_the_previous_and_what_is_not_ours(prefix: Pref
     deploy(prefix, "a", "b", "c", "d")
     write(prefix.releases / "mine/notes")
     before = tree(prefix.root)
-    assert cleanup.prune(prefix, 0, check=True) == ["a", "b"]
+    assert prune(prefix, 0, check=True) == ["a", "b"]
     assert tree(prefix.root) == before
-    assert [cleanup.prune(prefix, 0, check=False) for _ in range(2)] == [["a", "b"], []]
+    assert [prune(prefix, 0, check=False) for _ in range(2)] == [["a", "b"], []]
     assert sorted(os.listdir(prefix.releases)) == ["c", "d", "mine"]
     assert {file.read_text() for file in prefix.state.glob("artifacts/*/*")} == {"c", "d", "all"}
 
@@ -138,27 +139,27 @@ def test_age_counts_from_when_a_release_was_last_active(
     travel(monkeypatch, 100)
     deploy(prefix, "b", "c")
     travel(monkeypatch, 13.9)
-    assert cleanup.prune(prefix, 14, check=False) == []
+    assert prune(prefix, 14, check=False) == []
     travel(monkeypatch, 0.2)
-    assert cleanup.prune(prefix, 14, check=False) == ["a"]
+    assert prune(prefix, 14, check=False) == ["a"]
 
 
 def test_a_release_that_awaits_activation_is_too_young_to_prune(prefix: Prefix) -> None:
     fake_release(prefix, "a")
-    assert cleanup.prune(prefix, 1, check=False) == []
+    assert prune(prefix, 1, check=False) == []
 
 
 def test_pruning_keeps_wheels_that_another_architecture_uses(tmp_path: Path) -> None:
     arm, x86 = Prefix(tmp_path, "aarch64"), Prefix(tmp_path, "x86_64")
     deploy(arm, "a", "b", "c")
     deploy(x86, "a")
-    assert cleanup.prune(arm, 0, check=False) == ["a"]
+    assert prune(arm, 0, check=False) == ["a"]
     assert releases.status(x86)["releases"] == ["a"]
     assert "a" in {file.read_text() for file in arm.state.glob("artifacts/*/*")}
 
 
 def test_an_unused_prefix_is_not_made_by_pruning_or_removal(prefix: Prefix, tmp_path: Path) -> None:
-    assert cleanup.prune(prefix, 0, check=False) == cleanup.remove(prefix, check=False) == []
+    assert prune(prefix, 0, check=False) == cleanup.remove(prefix, check=False) == []
     assert os.listdir(tmp_path) == []
 
 
@@ -200,7 +201,7 @@ def test_removal_leaves_a_home_directory_as_it_was(tmp_path: Path, theirs: list[
 def test_removal_keeps_what_the_user_added_later(prefix: Prefix) -> None:
     deploy_everything(prefix)
     added = {
-        write(prefix.modulefile.with_name("gcc")),
+        write(prefix.modules_link.with_name("gcc")),
         write(prefix.data / "mine/a"),
         write(prefix.root / "a"),
     }
@@ -213,7 +214,7 @@ def test_what_architectures_share_goes_with_the_last(tmp_path: Path) -> None:
     arm, x86 = Prefix(tmp_path / "fx", "aarch64"), Prefix(tmp_path / "fx", "x86_64")
     deploy_everything(arm)
     deploy(x86, "c")
-    assert (releases.current(arm), releases.current(x86)) == ("b", "c")
+    assert (history.current(arm), history.current(x86)) == ("b", "c")
     cleanup.remove(arm, check=False)
     assert sorted(os.listdir(arm.root)) == [".fxstack", "modulefiles", "share", "x86_64"]
     assert (x86.current / "bin/python").exists()
@@ -234,18 +235,18 @@ def test_a_removed_architecture_starts_afresh(tmp_path: Path) -> None:
 
 def test_a_modulefile_or_link_of_the_sites_is_left_alone(prefix: Prefix, tmp_path: Path) -> None:
     folder = str(write(tmp_path / "modules/fxstack", "theirs").parent)
-    write(prefix.modulefile, "theirs")
+    write(prefix.modules_link, "theirs")
     with pytest.raises(FxstackError, match="fxstack did not write it"):
-        modulefile.install(prefix, "ours", "", check=False)
+        write_modules(prefix)
     with pytest.raises(FxstackError, match="is not this prefix's"):
-        modulefile.install(prefix, "", folder, check=False)
+        modulefile.link(prefix, folder, check=False)
     assert modulefile.unlink(prefix, folder, check=False) == []
-    assert prefix.modulefile.read_text() == Path(folder, "fxstack").read_text() == "theirs"
+    assert prefix.modules_link.read_text() == Path(folder, "fxstack").read_text() == "theirs"
 
 
 def test_the_modulefile_link_comes_and_goes(prefix: Prefix, tmp_path: Path) -> None:
     folder = tmp_path / "modules"
-    linked = [bool(modulefile.install(prefix, "", str(folder), check)) for check in (True, False, False)]
-    assert (linked, tree(folder)) == ([True, True, False], {"fxstack": str(prefix.modulefile)})
+    linked = [bool(modulefile.link(prefix, str(folder), check)) for check in (True, False, False)]
+    assert (linked, tree(folder)) == ([True, True, False], {"fxstack": str(prefix.modules_link)})
     modulefile.unlink(prefix, str(folder), check=False)
     assert tree(folder) == {}

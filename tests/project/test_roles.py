@@ -199,8 +199,9 @@ def test_each_variable_reaches_an_option_of_its_type_and_default(ansible: Json) 
     for variable, option in pairs:
         for key in ("type", "default", "choices"):
             assert option.get(key) == specs[variable].get(key), variable
-    templates = {name for name in SPECS if name.endswith("_template")}
-    assert {variable for variable, _ in pairs} == set(SPECS) - templates
+    # The others are read by a template's lookup, or choose hosts and tasks.
+    others = {name for name in SPECS if name.endswith("_template")} | {"fxstack_hosts", "fxstack_activate"}
+    assert {variable for variable, _ in pairs} == set(SPECS) - others
 
 
 def test_registered_variables_are_private() -> None:

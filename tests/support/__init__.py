@@ -18,6 +18,7 @@ from fxstack._core import remote
 from fxstack._core.artifacts import Artifact, Store
 from fxstack._core.files import write_record
 from fxstack._core.prefix import Prefix
+from fxstack._node.release import cleanup
 
 REPO = Path(__file__).resolve().parents[2]
 ARCH = os.uname().machine
@@ -121,6 +122,14 @@ def fake_release(prefix: Prefix, name: str, *packages: Artifact) -> Path:
     write(path / "bin/python")
     write_record(path / "manifest.json", {"name": name, "packages": [p.record() for p in packages]})
     return path
+
+
+def event(how: str = "deployed") -> dict[str, str]:
+    return {"how": how, "by": "admin@here", "fxstack": "1.0"}
+
+
+def prune(prefix: Prefix, min_age_days: float, check: bool = False) -> list[str]:
+    return cleanup.prune(prefix, min_age_days, [], [], check)[0]
 
 
 class LocalConnection:

@@ -6,6 +6,7 @@ import copy
 from typing import Any
 
 from fxstack._core.files import Json
+from fxstack._node.release import releases
 from tests.support import GIB
 
 OPEN_MPI = {
@@ -83,17 +84,8 @@ _HEALTHY = {
     "memlock": None,
     "host_keys": [],
     "deployed": False,
-    "install": {
-        "current": None,
-        "previous": None,
-        "since": None,
-        "training": None,
-        "releases": [],
-        "pythons": [],
-        "generation": 0,
-        "repairs": 0,
-        "kernels": {},
-    },
+    "install": releases.nothing_installed(),
+    "software": "0123456789ab",
     "time": 1_700_000_000.0,
     "spack": None,
 }

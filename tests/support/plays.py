@@ -14,6 +14,7 @@ from fxstack._core.prefix import Prefix
 from fxstack._deploy import settings
 from fxstack._deploy.actions import node_facts, release_plan
 from fxstack._deploy.context import Context, Task
+from fxstack._node.release import modulefile
 from tests.support import REPO, LocalConnection
 
 SPECS = settings.specs(REPO / "roles")
@@ -39,6 +40,8 @@ def gather(task: Task, values: Json, **options: object) -> Json:
     """The action node_facts, with its options as the role gives them."""
     usual = {
         **{name: values[name] for name in f"{_PLAIN} {_TOOLCHAIN}".split()},
+        "extra_packages": {**group(values, "extra_"), "inventory_dir": "", "index_url": values["index_url"]},
+        "proxy": {},
         "spack": group(values, "spack_"),
         "mirror": {"kind": values["mirror"], **group(values, "mirror_")},
         "scheduler": scheduler_of(values),
@@ -65,9 +68,14 @@ def described(facts: Json, host: str = "cn1", **variables: object) -> Json:
     }
 
 
-def planned(nodes: list[Json], compute: tuple[str, ...] = (), train_hosts: tuple[str, ...] = ()) -> Json:
-    inventory = [node["host"] for node in nodes]
-    return release_plan.for_deployment(None, nodes, list(train_hosts), inventory, list(compute))
+def planned(
+    nodes: list[Json], compute: tuple[str, ...] = (), train_hosts: tuple[str, ...] = (), **options: object
+) -> Json:
+    hosts = [node["host"] for node in nodes]
+    usual = {"inventory": hosts, "play_hosts": hosts, "whole_prefix": False, "forget_hosts": []}
+    return release_plan.for_deployment(
+        None, nodes=nodes, train_hosts=list(train_hosts), compute=list(compute), **{**usual, **options}
+    )
 
 
 def platform_of(*facts: Json, **variables: object) -> Json:
@@ -93,6 +101,13 @@ def rendered(template: str, **values: object) -> str:
     )
     environment.filters.update(quote=shlex.quote, regex_escape=re.escape)
     return environment.from_string((REPO / "roles" / template).read_text()).render(**values)
+
+
+def write_modules(prefix: Prefix, check: bool = False) -> list[Json]:
+    texts = [
+        rendered(f"modulefile/templates/{n}.j2", prefix=str(prefix.root)) for n in ("modulefile", "modulerc")
+    ]
+    return modulefile.write(prefix, *texts, check)
 
 
 def with_proxy(prefix: Prefix) -> str:

@@ -3,6 +3,12 @@ argument_specs:
   main:
     short_description: Verify a release on every node, then make it the active one
     options:
+      fxstack_activate:
+        type: bool
+        default: true
+        description: >-
+          With false, the release is installed, verified and trained, and users can try it by name. promote.yml
+          makes it the active one.
       fxstack_kernels:
         type: str
         default: auto
@@ -29,17 +35,46 @@ argument_specs:
         default: []
         description: >-
           The release to go back to, one for each architecture. Empty means the one that the active release
-          replaced.
+          replaced, or the nearest before it that has not failed its training proof.
         elements: str
+  choose_candidate:
+    short_description: Name the release that promote.yml activates
+    options:
+      fxstack_promote_to:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          The release to activate, one for each architecture. Empty means the one that awaits promotion.
+  pin:
+    short_description: Keep a release from being deleted, until unpin.yml
+    options:
+      fxstack_pin_release:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          The release to pin or unpin, one for each architecture. Empty means the active one.
+      fxstack_pin_note:
+        type: str
+        default: ""
+        description: >-
+          Why the release is kept, in one line.
   prune:
-    short_description: Delete old releases, but never the active one or the one before it
+    short_description: Delete old releases, but never the active one, the rollback target or one that is held
     options:
       fxstack_prune_min_age_days:
         type: float
         default: 14
         description: >-
-          Keep releases that were active or installed within this many days. Make it longer than your
-          longest job.
+          Keep releases that were active or installed within this many days. A job that waits in a queue holds
+          nothing yet, so make it longer than such a wait.
+      fxstack_ignore_holds:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          Releases to delete though a job, a venv or a pin holds them. It also serves remove.yml.
   remove:
-    short_description: Delete what fxstack wrote in the prefix
+    short_description: Undo what fxstack did on the nodes, and delete the prefix if no other host uses it
     options: {}

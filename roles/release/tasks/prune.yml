@@ -1,13 +1,17 @@
 ---
+- name: Find the holds
+  ansible.builtin.import_tasks: holds.yml
+
 - name: Delete old releases
   fxstack.hpc.prefix:
     state: pruned
     node: "{{ __fxstack_node }}"
     plan: "{{ __fxstack_plan }}"
     min_age_days: "{{ fxstack_prune_min_age_days }}"
-  register: __fxstack_pruning
+    held: "{{ __fxstack_holds.held }}"
+    ignore_holds: "{{ fxstack_ignore_holds }}"
+    lost_hosts: "{{ __fxstack_lost_hosts }}"
+  register: __fxstack_deletion
 
-- name: Show the pruned releases
-  ansible.builtin.debug:
-    msg: "{{ __fxstack_pruning.pruned }}"
-  when: __fxstack_pruning.pruned | length > 0
+- name: Report
+  ansible.builtin.import_tasks: report.yml

@@ -1,13 +1,9 @@
 ---
-- name: Name the release to go back to
-  fxstack.hpc.release_plan:
-    state: rollback
-    nodes: "{{ __fxstack_nodes }}"
-    releases: "{{ fxstack_rollback_to }}"
-  run_once: true
-  register: __fxstack_rollback
+- name: Choose the release
+  ansible.builtin.import_tasks: choose_earlier.yml
 
 - name: Verify and activate it
   ansible.builtin.import_tasks: main.yml
   vars:
-    __fxstack_rollback_to: "{{ __fxstack_rollback.releases[__fxstack_node.facts.arch] | default('') }}"
+    __fxstack_named: "{{ __fxstack_choice.releases[__fxstack_node.facts.arch] | default('') }}"
+    __fxstack_how: rolled back

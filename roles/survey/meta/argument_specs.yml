@@ -4,6 +4,13 @@ argument_specs:
     short_description: >-
       Check the settings, gather every node's facts and plan the release; all other roles depend on it
     options:
+      fxstack_hosts:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          The groups and hosts that the playbooks touch, as Ansible patterns. Set it for the group all. Empty means
+          the groups compute and login_nodes, and hosts in no group.
       fxstack_prefix:
         type: str
         default: ""
@@ -14,6 +21,17 @@ argument_specs:
         type: str
         default: tf2.20
         description: A shipped stack's name, or the path of your own stack's folder on the controller.
+      fxstack_extra_packages:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          Python packages to add to the stack, as requirements such as pandas or scikit-learn==1.7.2.
+      fxstack_extra_locks:
+        type: str
+        default: ""
+        description: >-
+          The folder on the controller that keeps their lock. Empty means .fxstack-locks beside the inventory.
       fxstack_provider:
         type: str
         default: wheel
@@ -57,6 +75,17 @@ argument_specs:
         type: bool
         default: false
         description: Go on without hosts that fail or cannot be reached, leaving them on another release.
+      fxstack_whole_prefix:
+        type: bool
+        default: false
+        description: >-
+          Let a run that lacks some of the hosts that use a prefix switch, prune or remove it for all of them.
+      fxstack_forget_hosts:
+        type: list
+        default: []
+        elements: str
+        description: >-
+          Hosts that once used the prefix and are gone for good; ranges such as cn[01-04] work.
       fxstack_executor:
         type: str
         default: ssh

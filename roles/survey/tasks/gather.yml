@@ -4,6 +4,12 @@
   fxstack.hpc.node_facts:
     prefix: "{{ fxstack_prefix }}"
     stack: "{{ fxstack_stack }}"
+    extra_packages:
+      packages: "{{ fxstack_extra_packages }}"
+      locks: "{{ fxstack_extra_locks }}"
+      inventory_dir: "{{ hostvars[groups['all'] | first]['inventory_dir'] | default(omit) }}"
+      index_url: "{{ fxstack_index_url | default(omit) }}"
+    proxy: "{{ fxstack_proxy | default(omit) }}"
     provider: "{{ fxstack_provider }}"
     job_user: "{{ fxstack_job_user }}"
     node_name: "{{ fxstack_node_name }}"
@@ -45,7 +51,10 @@
   fxstack.hpc.release_plan:
     nodes: "{{ __fxstack_nodes }}"
     train_hosts: "{{ fxstack_train_hosts | default(omit) }}"
-    inventory: "{{ groups['all'] }}"
+    inventory: "{{ __fxstack_hosts | default(groups['all']) }}"
     compute: "{{ groups['compute'] | default([]) }}"
+    play_hosts: "{{ ansible_play_hosts_all }}"
+    whole_prefix: "{{ fxstack_whole_prefix }}"
+    forget_hosts: "{{ fxstack_forget_hosts }}"
   run_once: true
   register: __fxstack_plan

@@ -1,12 +1,12 @@
 ---
 argument_specs:
   main:
-    short_description: Prove that the active release trains across nodes
+    short_description: Prove that a release trains across nodes, before it is activated
     options:
       fxstack_train:
         type: bool
         default: true
-        description: Train after each change of release or of training nodes.
+        description: Train before each change of release, and after a change of training nodes.
       fxstack_train_hosts:
         type: list
         default: []
@@ -14,10 +14,22 @@ argument_specs:
           Inventory hosts to train on; ranges such as cn[01-04] work. Empty means the group compute, or
           all hosts without it.
         elements: str
+      fxstack_train_executor:
+        type: str
+        default: ssh
+        choices: [ssh, slurm]
+        description: >-
+          With slurm, a deployment over SSH submits the training job, with the fxstack_scheduler_ queue, account
+          and options.
+      fxstack_train_dir:
+        type: str
+        default: "~"
+        description: >-
+          For that job, a folder that the job's user can write and that all nodes share.
       fxstack_train_nodes:
         type: int
         default: 2
-        description: With the slurm and pjm executors, how many nodes the training job asks for.
+        description: Under a scheduler, how many nodes the training job asks for.
       fxstack_train_ranks_per_node:
         type: int
         default: 0

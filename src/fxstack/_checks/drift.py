@@ -34,8 +34,12 @@ def _drift(state: Json, usual: Mapping[str, str], planned: Mapping[str, str | No
         yield "No release is active. Run site.yml."
         return
     if not state["complete"]:
-        yield "Its folder or manifest is gone. Run site.yml."
-    if planned.get(arch) not in (None, active):
+        yield "Its folder or manifest is gone or damaged. Run site.yml."
+    if state["failing"]:
+        yield "It failed its last training proof. Run site.yml, or rollback.yml."
+    if state["verified"] is False:
+        yield "It has not been verified on this node with the node's present software. Run site.yml."
+    if planned.get(arch) not in (None, active, *state["offered"]):
         yield f"site.yml would activate {planned[arch]}."
     elif not planned.get(arch) and usual[arch] != active:
         yield f"Others have {usual[arch]}. Run site.yml."

@@ -41,6 +41,8 @@ def _add_create_arguments(create: argparse.ArgumentParser) -> None:
     add("--stack", default="tf2.20", metavar="NAME", help="or a stack's folder; default: %(default)s")
     add("--arch", default="aarch64", help="the nodes' architecture; default: aarch64")
     add("--provider", default="wheel", choices=("wheel", "spack"), help="as fxstack_provider")
+    add("--extra-package", action="append", default=[], metavar="NAME", help="or a requirement; repeatable")
+    add("--extra-locks", default="", metavar="DIR", help="keeps their lock; default: ./.fxstack-locks")
     add("--only", default="", metavar="PARTS", help="of python,python-source,rpms,spack,data,controller")
     add("-o", "--output", type=Path, metavar="FILE", help="default: fxstack-STACK-ARCH.tar")
     add("--since", type=Path, metavar="OLD", help="leave out what this earlier bundle has")
@@ -80,15 +82,18 @@ def _create(options: argparse.Namespace) -> int:
     from fxstack._core.artifacts import Store
     from fxstack._fetch.download import Downloader
     from fxstack._fetch.index import Index
-    from fxstack._stacks import stacks
+    from fxstack._stacks import extras, stacks
 
     downloader = Downloader()
+    cache, index = Store(Path(options.cache_dir).expanduser().resolve()), Index(downloader)
+    site = extras.Site(extras.folder(options.extra_locks), cache, index, _say, options.dry_run)
+    stack, packages = stacks.find(options.stack), extras.requirements(options.extra_package)
     request = Request(
-        stack=stacks.find(options.stack),
+        stack=extras.extended(stack, packages, options.arch, options.provider, site),
         arch=options.arch,
-        cache=Store(Path(options.cache_dir).expanduser().resolve()),
+        cache=cache,
         downloader=downloader,
-        index=Index(downloader),
+        index=index,
         say=_say,
         redraw=_redraw if sys.stderr.isatty() else None,
         datasets=options.datasets.replace(",", " ").lower().split(),

@@ -21,6 +21,7 @@ def add_to(commands: Commands) -> None:
     init.set_defaults(handler=_init)
 
     lock = commands.add_parser("lock", help="rewrite a stack's locks")
+    lock.add_argument("--upgrade", action="store_true", help="take the newest versions, not the locked ones")
     lock.set_defaults(handler=_lock)
     summary = "record the checksums, commits and downloads that a stack's sources still lack"
     pin = commands.add_parser("pin", help=summary, description=f"{summary}; needs a network")
@@ -53,9 +54,13 @@ def _lock(options: argparse.Namespace) -> int:
     from fxstack._stacks import locks, resolve, stacks
 
     stack = stacks.find(options.stack)
-    for (arch, provider), lock in resolve.resolve(stack).items():
+    for (arch, provider), lock in resolve.resolve(stack, options.upgrade).items():
+        file = locks.path(stack, arch, provider)
+        before = locks.versions(file)
         state = "written" if locks.write(stack, arch, lock, provider) else "unchanged"
-        print(f"{locks.path(stack, arch, provider)}: {len(lock.packages)} packages, {state}")
+        print(f"{file}: {len(lock.packages)} packages, {state}")
+        for line in locks.changes(before, locks.versions(file)) if before else []:
+            print(f"  {line}")
     return 0
 
 

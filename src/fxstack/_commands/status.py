@@ -17,7 +17,7 @@ _AT_ONCE, _SECONDS = 50, 900
 
 
 def add_to(commands: Commands) -> None:
-    status = commands.add_parser("status", help="show each node's active release, and any drift")
+    status = commands.add_parser("status", help="show the releases, their history, and each node's drift")
     status.add_argument(
         "--hosts", metavar="LIST", help="such as cn[01-04], asked over SSH; default: this host"
     )
@@ -42,31 +42,39 @@ def _ssh(host: str, command: str, stdin: bytes) -> tuple[int, str, str]:
 def _status(options: argparse.Namespace) -> int:
     from concurrent.futures import ThreadPoolExecutor
 
+    from fxstack._checks import installed
     from fxstack._checks.drift import judge, render
     from fxstack._core import own_release, remote
     from fxstack._core.prefix import Prefix
     from fxstack._node.release import state
+    from fxstack._runtime import holding
     from fxstack._runtime.launch.network import is_this_node
     from fxstack._scheduler import hostlist
 
+    holding.let_go()
     release = own_release.running()
     prefix = options.prefix or (str(release.prefix.root) if release else "")
 
     def ask(host: str) -> Json:
         try:
+            asked = {"files": options.files, "sizes": host == hosts[0]}
             if is_this_node(host):
-                return state.describe(Prefix.at(prefix), options.files)
-            return remote.Remote(partial(_ssh, host), prefix).call(state.describe, files=options.files)
+                return state.describe(Prefix.at(prefix), **asked)
+            return remote.Remote(partial(_ssh, host), prefix).call(state.describe, **asked)
         except (FxstackError, subprocess.TimeoutExpired) as error:
             return {"error": str(error) if isinstance(error, FxstackError) else f"{_SECONDS} seconds passed."}
 
     if options.hosts is None:
-        states = {os.uname().nodename: state.describe(Prefix.at(prefix), options.files)}
+        states = {os.uname().nodename: state.describe(Prefix.at(prefix), options.files, sizes=True)}
     else:
         hosts = hostlist.parse(options.hosts)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             states = dict(zip(hosts, pool.map(ask, hosts)))
     nodes = judge(states)
     steady = not any(node["drift"] for node in nodes)
-    print(json.dumps({"format": 1, "ok": steady, "nodes": nodes}) if options.json else render(nodes))
+    platforms = installed.listing(states)
+    if options.json:
+        print(json.dumps({"format": 1, "ok": steady, "nodes": nodes, "platforms": platforms}))
+    else:
+        print(*installed.render(platforms), render(nodes), sep="\n")
     return 0 if steady else 1

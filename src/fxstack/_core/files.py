@@ -53,6 +53,17 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> bool:
     return True
 
 
+def link_atomically(path: Path, target: str) -> bool:
+    """As write_atomically, for a symbolic link. The caller holds a lock."""
+    if path.is_symlink() and os.readlink(str(path)) == target:
+        return False
+    temporary = path.with_name(f".tmp-{path.name}")
+    delete(temporary)
+    temporary.symlink_to(target)
+    os.replace(str(temporary), str(path))
+    return True
+
+
 def write_record(path: Path, record: Json, version: int = 1) -> bool:
     text = json.dumps({"format": version, **record}, indent=2)
     return write_atomically(path, text.encode() + b"\n")

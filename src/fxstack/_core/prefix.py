@@ -13,6 +13,8 @@ from fxstack._core.process import Log
 
 STATE = ".fxstack"
 MANIFEST = "manifest.json"  # in a release; it is written last
+IN_USE = "etc/in-use"  # in a release; its jobs lock it: see _runtime/holding.py
+NODE_STATE = Path("/var/lib/fxstack")  # what is one node's own, whatever prefix it uses
 SAMPLE_CODE = "share/samples"  # in a release, off Python's path: see _runtime/samples/garden.py
 
 
@@ -27,7 +29,12 @@ class Prefix:
         self.pythons = root / arch / "python"
         self.spack = root / arch / "spack"
         self.generation = self.state / f"generation-{arch}.json"
-        self.modulefile = root / "modulefiles" / "fxstack"
+        self.nodes = self.state / f"nodes-{arch}.json"
+        self.holds = self.state / "holds"
+        self.stacks = root / arch / "stacks"
+        self.modules_link = root / "modulefiles" / "fxstack"
+        self.modules = root / "share" / "fxstack" / "modules"
+        self.modulefile = root / "share" / "fxstack" / "modulefile"
         self.data = root / "share" / "fxstack" / "data"
 
     @classmethod

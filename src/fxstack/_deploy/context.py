@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterable
 
 from fxstack._bundle import verified
 from fxstack._bundle.offline import BundleDownloader
@@ -17,6 +17,7 @@ from fxstack._core.mounts import NETWORK_FILE_SYSTEMS
 from fxstack._core.prefix import Prefix
 from fxstack._core.proxy import Proxy
 from fxstack._core.remote import Remote
+from fxstack._deploy import sharing
 from fxstack._deploy.copying import Connection, Copier
 from fxstack._deploy.executor import Executor
 from fxstack._deploy.records import Node, Plan, Platform
@@ -135,6 +136,11 @@ class Context(Task):
     def has_network_prefix(self) -> bool:
         """What another node has written there may show late."""
         return self.facts["paths"]["prefix"]["fs"] in NETWORK_FILE_SYSTEMS
+
+    def require_whole_prefix(self, change: str, lost_hosts: Iterable[str] = ()) -> None:
+        refusal = sharing.refusal(self.node, self.plan, change, lost_hosts)
+        if refusal:
+            raise FxstackError(refusal)
 
     def is_writer(self) -> bool:
         """Whether this host writes its prefix in this run. Asking writes, so ask only with work to do."""

@@ -40,7 +40,10 @@ def plan(nodes: list[Node], trainers: list[str], compute: list[str]) -> Platform
         unready=[],
         release=None,
         pending=False,
+        damaged=False,
         first_to_switch="",
+        read_only=[node["host"] for node in nodes if not node["facts"]["paths"]["prefix"]["writable"]],
+        switch_refused="",
         generation=max(install["generation"] for install in installs),
         repairs=max(install["repairs"] for install in installs),
         python={},
@@ -81,6 +84,7 @@ def _compare_with_installed(platform: Platform, nodes: list[Node], release: str)
     )
     platform["release"] = release
     platform["pending"] = any(release not in install["releases"] for install in installs.values())
+    platform["damaged"] = any(release in install["damaged"] for install in installs.values())
     platform["first_to_switch"] = next(
         (host for host in installs if installs[host]["current"] != release), ""
     )

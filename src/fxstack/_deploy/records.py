@@ -40,6 +40,10 @@ class Node(TypedDict):
     name: str  # on the cluster's network
     facts: Facts  # with a scheduler, a compute node's
     clock_skew: float
+    verified: list[str]  # the releases that it has passed with its present software
+    users: (
+        str | None
+    )  # the hosts on record as using its prefix, with commas; None if an old prefix has no record
     stack: str  # its folder on the controller
     provider: str
     wants_to_build: bool
@@ -69,7 +73,10 @@ class Platform(TypedDict):
     unready: list[str]  # what the toolchain lacks, which OS packages may supply
     release: str | None  # None until the toolchain is complete
     pending: bool  # some host lacks the release
+    damaged: bool  # on some host, the release has lost its manifest
     first_to_switch: str  # the first host on which another release is active
+    read_only: list[str]  # the hosts that cannot write the prefix
+    switch_refused: str  # why the planned release may not be activated: hosts outside this run would get it
     generation: int
     repairs: int
     python: Json  # as a manifest has it; empty for Spack
@@ -87,6 +94,10 @@ class Platform(TypedDict):
 class Plan(TypedDict):
     run: str  # names this run
     platforms: dict[str, Platform]
+    hosts: list[str]  # of this run, also those that were lost
+    inventory: list[str]  # those that a run with no --limit would have
+    whole_prefix: bool  # this run may change a prefix for hosts outside it
+    forget_hosts: list[str]
     trainers: list[str]  # also those that are not in this run
     bundles: list[BundleInfo]
     mirror_url: str  # empty if no host of this run serves one

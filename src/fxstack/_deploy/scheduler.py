@@ -9,7 +9,7 @@ from fxstack._core.files import Json
 from fxstack._deploy.records import Scheduler
 
 _FACTS_SECONDS = 600
-_START_SECONDS = 120  # for a job to start and end, beyond its work's own timeout
+START_SECONDS = 120  # for a job to start and end, beyond its work's own timeout
 # With these, fxstack would lose sight of its job, or the job would not be what was asked for.
 _OURS = {
     "slurm": "-a --array -D --chdir -e --error -M --clusters -N --nodes -o --output -t --time -W --wait "
@@ -19,7 +19,8 @@ _OURS = {
 
 
 def check(settings: Json) -> None:
-    executor = settings["executor"]
+    variable = "executor" if settings["executor"] != "ssh" else "train_executor"
+    executor = settings[variable]
     time_limit(settings["scheduler_time_limit"])
     for name in ("scheduler_queue", "scheduler_account"):
         # pjsub would read a comma as the start of another resource.
@@ -44,7 +45,7 @@ def check(settings: Json) -> None:
             raise BadInputError(f"fxstack_{name} is {settings[name]}. Give 1 or more.")
     if settings["train_hosts"]:
         raise BadInputError(
-            f"With fxstack_executor: {executor} the scheduler picks the nodes. "
+            f"With fxstack_{variable}: {executor} the scheduler picks the nodes. "
             "Set fxstack_train_nodes in place of fxstack_train_hosts."
         )
 
@@ -66,7 +67,7 @@ def job_for(settings: Scheduler, title: str, arguments: Json, first: bool) -> Js
     """Short work first asks for little time, so that it fits into gaps in the schedule."""
     seconds = time_limit(settings["time_limit"])
     if "timeout" in arguments:
-        seconds = min(seconds, arguments["timeout"] + _START_SECONDS)
+        seconds = min(seconds, arguments["timeout"] + START_SECONDS)
     elif title == "probe" and first:
         seconds = min(seconds, _FACTS_SECONDS)
     shape = dict(word.split("=", 1) for word in arguments.get("launch", []))

@@ -21,7 +21,7 @@ from fxstack._deploy import scheduler
 PREFIX = "fxstack_"
 _NODE_PATHS = (
     *("prefix", "build_dir", "python", "compiler", "mpi_root", "modulefile_link_dir"),
-    *("spack_compiler_dir", "spack_root", "spack_packages_root", "mirror_dir"),
+    *("spack_compiler_dir", "spack_root", "spack_packages_root", "mirror_dir", "train_dir"),
 )
 _RANGES = {
     "build_jobs": (0, 1024),
@@ -61,7 +61,7 @@ def resolve(options: Json, defined: Iterable[str], value_of: Callable[[str], obj
     settings = {name[len(PREFIX) :]: value for name, value in result.validated_parameters.items()}
     _check_values(settings)
     Proxy.from_setting(settings["proxy"])
-    if settings["executor"] != "ssh":
+    if {settings["executor"], settings["train_executor"]} != {"ssh"}:
         scheduler.check(settings)
     return settings
 

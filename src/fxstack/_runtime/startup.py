@@ -3,6 +3,8 @@
 import os
 import sys
 
+from fxstack._runtime import holding
+
 TYPE_CHECKING = False  # without importing typing
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
@@ -20,6 +22,7 @@ def prepare(environment: "dict[str, str]") -> None:
     if os.path.basename(sys.prefix) == "current" and os.path.islink(sys.prefix):
         _leave_link(sys.prefix, os.path.join(os.path.dirname(sys.prefix), os.readlink(sys.prefix)))
     sys.path[:] = dict.fromkeys(sys.path)  # site then adds the resolved folder again, and reruns this
+    holding.hold(sys.modules["fxstack"].__path__[0].rsplit("/", 4)[0])
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
 

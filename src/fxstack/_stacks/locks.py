@@ -64,10 +64,16 @@ def _inputs(stack: Stack, provider: str) -> str:
     return fingerprint(inputs)
 
 
-def write(stack: Stack, arch: str, lock: Lock, provider: str = "wheel") -> bool:
+def write(stack: Stack, arch: str, lock: Lock, provider: str = "wheel", base: str = "") -> bool:
+    """`base` names the lock that this one extends."""
     packages = [asdict(package) for package in lock.packages]
     record = {"arch": arch, "inputs": _inputs(stack, provider), "packages": packages}
-    return write_record(path(stack, arch, provider), record)
+    return write_record(path(stack, arch, provider), {**record, "base": base} if base else record)
+
+
+def is_current(stack: Stack, arch: str, base: str) -> bool:
+    record = read_record(path(stack, arch))
+    return (record.get("inputs"), record.get("base")) == (_inputs(stack, "wheel"), base)
 
 
 def read(stack: Stack, arch: str, provider: str = "wheel") -> Lock:
@@ -86,3 +92,23 @@ def read(stack: Stack, arch: str, provider: str = "wheel") -> Lock:
     if not whole:
         raise BadInputError(f"{file} has a malformed entry. {fix}")
     return Lock(packages)
+
+
+def versions(file: Path) -> dict[str, str]:
+    """Those that the resolver chose for a lock, which may be stale or absent."""
+    entries = read_record(file).get("packages", [])
+    return {
+        e["name"]: e["version"] for e in entries if {"name", "version"} <= set(e) and e.get("use") != "sample"
+    }
+
+
+def changes(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    lines = []
+    for name in sorted({*before, *after}):
+        if name not in before:
+            lines.append(f"added {name} {after[name]}")
+        elif name not in after:
+            lines.append(f"removed {name} {before[name]}")
+        elif before[name] != after[name]:
+            lines.append(f"changed {name} from {before[name]} to {after[name]}")
+    return lines

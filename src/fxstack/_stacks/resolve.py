@@ -20,6 +20,7 @@ from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
 from fxstack._fetch.download import Downloader
 from fxstack._fetch.index import Index, Link
+from fxstack._stacks import locks
 from fxstack._stacks.locks import Lock, Package
 from fxstack._stacks.stacks import SpackPackages, Stack
 from fxstack._stacks.wheel_tags import loadable_tags
@@ -30,26 +31,40 @@ else:
     import tomli as tomllib
 
 
-def resolve(stack: Stack) -> dict[tuple[str, str], Lock]:
-    """The locks, by architecture and provider."""
+def resolve(stack: Stack, upgrade: bool = False) -> dict[tuple[str, str], Lock]:
+    """The locks, by architecture and provider. Without `upgrade`, each keeps the versions that still fit."""
+
+    def locked(arch: str, provider: str) -> dict[str, str]:
+        return {} if upgrade else locks.versions(locks.path(stack, arch, provider))
+
     index = Index(Downloader())
     samples = [_sample(stack, index, *pin) for pin in stack.sample_packages]
-    locks = {
-        (arch, "wheel"): Lock([*wheels(stack, arch, index), *samples, _horovod(stack, index)])
+    found = {
+        (arch, "wheel"): Lock(
+            [*wheels(stack, arch, index, locked(arch, "wheel")), *samples, _horovod(stack, index)]
+        )
         for arch in stack.platforms
     }
     if stack.spack:
         pins = {**stack.spack.packages, **stack.spack.from_git}
         published = {name: _published(index, name, version) for name, version in pins.items()}
         for arch in stack.spack.platforms:
-            locks[arch, "spack"] = _for_spack(stack, stack.spack, arch, index, published)
-    return locks
+            found[arch, "spack"] = _for_spack(
+                stack, stack.spack, arch, index, published, locked(arch, "spack")
+            )
+    return found
 
 
-def wheels(stack: Stack, arch: str, index: Index) -> list[Package]:
-    wanted = stack.packages + stack.build_packages
-    nearest = _nearest(stack, stack.spack, arch, index, wanted) if stack.spack else []
-    everything = _compile(stack, arch, index, wanted, nearest)
+def wheels(stack: Stack, arch: str, index: Index, locked: dict[str, str] | None = None) -> list[Package]:
+    wanted, kept = stack.packages + stack.build_packages, locked or {}
+    if stack.spack:  # the source build's versions come first, wherever those have a wheel and fit together
+        of_spack = {**stack.spack.packages, **stack.spack.from_git}
+        fitting = _nearest(stack, arch, index, wanted, of_spack)
+        kept = {
+            **kept,
+            **{name: version for name, version in of_spack.items() if f"{name}=={version}" in fitting},
+        }
+    everything = _compile(stack, arch, index, wanted, _nearest(stack, arch, index, wanted, kept))
     pins = [f"{entry['name']}=={entry['version']}" for entry in everything]
     at_run_time = {entry["name"] for entry in _compile(stack, arch, index, stack.packages, pins)}
     preferred = loadable_tags(stack.python, stack.glibc, arch)
@@ -60,7 +75,12 @@ def wheels(stack: Stack, arch: str, index: Index) -> list[Package]:
 
 
 def _for_spack(
-    stack: Stack, spack: SpackPackages, arch: str, index: Index, published: dict[str, list[Link]]
+    stack: Stack,
+    spack: SpackPackages,
+    arch: str,
+    index: Index,
+    published: dict[str, list[Link]],
+    locked: dict[str, str],
 ) -> Lock:
     """The pins are a whole environment already, so only the build tools are resolved."""
     loadable = loadable_tags(stack.python, stack.glibc, arch)
@@ -79,7 +99,8 @@ def _for_spack(
         wheel = _best_wheel(published[name], loadable)
         if wheel:
             packages.append(Package(name, version, wheel.file, wheel.sha256, "run"))
-    for entry in _compile(stack, arch, index, spack.build_packages, _pins(spack)):
+    tools = _nearest(stack, arch, index, spack.build_packages, locked, _pins(spack))
+    for entry in _compile(stack, arch, index, spack.build_packages, tools):
         if entry["name"] not in published:
             packages.append(_resolved_wheel(entry, loadable, "build"))
     return Lock([*sorted(packages, key=lambda package: package.name), _horovod(stack, index)])
@@ -117,10 +138,19 @@ def _pins(spack: SpackPackages) -> list[str]:
     return [f"{name}=={version}" for name, version in {**spack.packages, **spack.from_git}.items()]
 
 
-def _nearest(stack: Stack, spack: SpackPackages, arch: str, index: Index, wanted: list[str]) -> list[str]:
-    """Pins that keep the source build's versions wherever those have a wheel and fit together."""
-    options = ["--output-file=preferred.txt", "--no-header", "--no-annotate"]
-    return _uv(stack, arch, index, {"wanted.in": wanted, "preferred.txt": _pins(spack)}, options).splitlines()
+def _nearest(
+    stack: Stack,
+    arch: str,
+    index: Index,
+    wanted: list[str],
+    preferred: dict[str, str],
+    pins: Sequence[str] = (),
+) -> list[str]:
+    """Pins for all that is wanted, with the preferred versions wherever those fit."""
+    files = {"wanted.in": wanted, "pins.txt": list(pins)}
+    files["preferred.txt"] = [f"{name}=={version}" for name, version in preferred.items()]
+    options = ["--constraints=pins.txt", "--output-file=preferred.txt", "--no-header", "--no-annotate"]
+    return _uv(stack, arch, index, files, options).splitlines() if preferred else list(pins)
 
 
 def _compile(stack: Stack, arch: str, index: Index, requirements: list[str], pins: list[str]) -> list[Json]:
@@ -132,7 +162,9 @@ def _compile(stack: Stack, arch: str, index: Index, requirements: list[str], pin
 def _uv(stack: Stack, arch: str, index: Index, files: dict[str, list[str]], options: list[str]) -> str:
     uv = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
     if not uv:
-        raise FxstackError("Locking needs uv. Run `make setup` and use .venv/bin/fxstack.")
+        raise FxstackError(
+            "Locking needs uv. Install it beside Ansible, with `pip install uv` or `make setup`."
+        )
     platform = f"{arch}-manylinux_{stack.glibc.replace('.', '_')}"
     with tempfile.TemporaryDirectory() as folder, index.environment() as inherited:
         for name, lines in {**files, "overrides.txt": stack.overrides}.items():

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from fxstack._core.artifacts import Artifact
 from fxstack._core.errors import BadInputError, suggest
-from fxstack._core.files import Json
+from fxstack._core.files import Json, read_record
 from fxstack._stacks import shipped, yaml_file
 
 FORMAT = 1
 DEFAULT = "tf2.20"
 ARCHITECTURES = ("x86_64", "aarch64")
+EXTRAS = "extra-packages.json"  # in a stack that _stacks/extras.py has extended
 SHIPPED = shipped.ROOT / "stacks"
 
 _MINOR = (r"\d+\.\d+", "a version with two parts, such as 3.11")
 _VERSION = (r"\d+(\.\d+)+", "a version such as 1.2.3")
-_REQUIREMENT = (r"[A-Za-z0-9][^\n@/]*", "a requirement such as numpy>=2")
+REQUIREMENT = (r"[A-Za-z0-9][^\n@/]*", "a requirement such as numpy>=2")
 _PIN = (r"[A-Za-z0-9][\w.-]*==\d[\w.!+]*", "a name and one version, such as numpy==1.18.4")
 
 
@@ -61,6 +62,7 @@ class Stack:
     sample_packages: list[tuple[str, str]]  # names and versions
     kernels: Path | None  # the folder of an op library's Makefile and sources
     verify: Json | None  # the programs that must start, and the packages that need not import
+    extra_packages: list[str]  # those of `packages` that a site's inventory has added
 
     @property
     def name(self) -> str:
@@ -110,9 +112,10 @@ def _load(folder: Path) -> Stack:
     minor = python["version"].text(*_MINOR)
     source = python["source"].mapping(["version", "url", "sha256"])
     horovod = top["horovod"].mapping(["version"], ["patches"])
+    extras = read_record(folder / EXTRAS) or {"packages": []}
     return Stack(
         folder=folder,
-        platforms=_platforms(top["platforms"]),
+        platforms=extras.get("platforms") or _platforms(top["platforms"]),
         glibc=top["glibc"].text(r"2\.\d+", "a version such as 2.28"),
         gcc_minimum=int(top["gcc_minimum"].text(r"\d+", "a major version such as 11")),
         python=minor,
@@ -121,16 +124,17 @@ def _load(folder: Path) -> Stack:
             url=source["url"].text(r"(https?|file)://\S*/[\w.+~-]+", "the URL of a tar file"),
             sha256=source["sha256"].text(r"[0-9a-fA-F]{64}", "64 hexadecimal digits").lower(),
         ),
-        packages=[item.text(*_REQUIREMENT) for item in top["packages"].items()],
-        build_packages=[item.text(*_REQUIREMENT) for item in top["build_packages"].items()],
+        packages=[item.text(*REQUIREMENT) for item in top["packages"].items()] + extras["packages"],
+        build_packages=[item.text(*REQUIREMENT) for item in top["build_packages"].items()],
         horovod=horovod["version"].text(*_VERSION),
         horovod_patches=[_patch(folder, item) for item in horovod["patches"].items()],
         environment=_environment(top["environment"]),
-        overrides=[item.text(*_REQUIREMENT) for item in top["overrides"].items()],
+        overrides=[item.text(*REQUIREMENT) for item in top["overrides"].items()],
         spack=_spack(top["spack"]) if top["spack"].entries() else None,
         sample_packages=list(map(_pin, top["sample_packages"].items())),
         kernels=_kernels(folder, top["kernels"]),
         verify=_verify(top["verify"]) if top["verify"].entries() else None,
+        extra_packages=extras["packages"],
     )
 
 
@@ -165,7 +169,7 @@ def _spack(field: yaml_file.Field) -> SpackPackages:
         platforms=_platforms(section["platforms"]),
         packages=pins["packages"],
         from_git=pins["from_git"],
-        build_packages=[item.text(*_REQUIREMENT) for item in section["build_packages"].items()],
+        build_packages=[item.text(*REQUIREMENT) for item in section["build_packages"].items()],
     )
 
 

@@ -9,6 +9,7 @@ from fxstack._deploy.actions import (
     bundle,
     dataset,
     firewall,
+    hold,
     job_key,
     kernels,
     mirror,
@@ -21,6 +22,7 @@ from fxstack._deploy.actions import (
     python,
     release,
     release_plan,
+    removal,
     status,
     training,
 )
@@ -31,6 +33,7 @@ __all__ = [
     "bundle",
     "dataset",
     "firewall",
+    "hold",
     "job_key",
     "kernels",
     "mirror",
@@ -43,6 +46,7 @@ __all__ = [
     "python",
     "release",
     "release_plan",
+    "removal",
     "status",
     "training",
 ]

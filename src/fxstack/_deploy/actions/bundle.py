@@ -14,7 +14,7 @@ from fxstack._deploy.actions import dataset
 from fxstack._deploy.context import Task
 from fxstack._fetch.download import Downloader
 from fxstack._fetch.index import Index
-from fxstack._stacks import stacks
+from fxstack._stacks import extras, stacks
 
 
 def create(
@@ -24,18 +24,23 @@ def create(
     since: str,
     signing_key: str,
     contents: Json,
+    extra_locks: str,
+    inventory_dir: str,
     cache_dir: str,
     index_url: str,
     proxy: Json,
 ) -> Json:
-    """The keys of `contents` are those of a Request, but for `train`."""
+    """The keys of `contents` are those of a Request, but for `train` and `extra_packages`."""
     downloader = Downloader(Proxy.from_setting(proxy))
+    cache, index = Store(Path(cache_dir).expanduser().resolve()), Index(downloader, index_url)
+    site = extras.Site(extras.folder(extra_locks, inventory_dir), cache, index, task.say, task.check)
+    stack, packages = stacks.find(contents.pop("stack")), extras.requirements(contents.pop("extra_packages"))
     request = Request(
-        stack=stacks.find(contents.pop("stack")),
+        stack=extras.extended(stack, packages, contents["arch"], contents["provider"], site),
         datasets=dataset.wanted(contents.pop("datasets"), contents.pop("train")),
-        cache=Store(Path(cache_dir).expanduser().resolve()),
+        cache=cache,
         downloader=downloader,
-        index=Index(downloader, index_url),
+        index=index,
         say=task.say,
         dry_run=task.check,
         **contents,

@@ -12,7 +12,7 @@ def allow(context: Context, trust_peers: bool, port: int | None) -> Json:
     if context.facts["firewalld"] and context.facts["root"]:
         if trust_peers and context.peers:
             changes += context.remote.call(
-                firewall.trust, names=list(context.peers.values()), check=context.check
+                firewall.trust, peers=context.peers, inventory=context.plan["inventory"], check=context.check
             )
         if port:
             changes += context.remote.call(firewall.open_port, port=port, check=context.check)

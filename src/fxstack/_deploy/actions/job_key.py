@@ -9,7 +9,9 @@ from fxstack._node.system import job_keys
 
 
 def create(context: Context, nodes: list[Node]) -> Json:
-    peers = context.peers
+    peers, first = context.peers, context.plan["trainers"][0]
+    if first not in context.plan["hosts"] and not context.runs_jobs:
+        context.say(f"The key between {first} and these hosts is placed only by a run that has {first} too")
     if not peers:
         return {}
     known = [

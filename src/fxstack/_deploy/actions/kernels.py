@@ -39,15 +39,17 @@ def measure(context: Context) -> Json:
     return {"changed": True, "timing": timing} if timing["fastest"] else {}
 
 
-def choose(context: Context, rollback_to: str | None, timing: Json | None) -> Json:
+def choose(context: Context, named: str | None, timing: Json | None) -> Json:
     """Verifies the choice too. That comes before it is recorded, since the release may be the active one."""
-    name = release.target(context, rollback_to)
+    name = release.target(context, named)
     if not name:
         return {"is_recorded": True}
     recorded = context.facts["install"]["kernels"].get(name, {})
-    choice = _choice(context, recorded, rollback_to is not None, timing)
+    choice = _choice(context, recorded, named is not None, timing)
     backend, verified = choice.get("way", ""), None
-    is_new = release.switches(context, name) or choice != recorded
+    if choice != recorded and not release.switches(context, name):
+        context.require_whole_prefix(f"change the kernels of the active release, {name}")
+    is_new = release.switches(context, name) or choice != recorded or name not in context.node["verified"]
     if (
         is_new
         and not context.check
@@ -57,8 +59,8 @@ def choose(context: Context, rollback_to: str | None, timing: Json | None) -> Js
     return {"choice": choice, "is_recorded": choice == recorded, "verified_kernels": verified}
 
 
-def record(context: Context, rollback_to: str | None, choice: Json) -> Json:
-    name = release.target(context, rollback_to)
+def record(context: Context, named: str | None, choice: Json) -> Json:
+    name = release.target(context, named)
     if not context.can_write or not (
         context.check or context.remote.call(kernels.record, release=name, choice=choice)
     ):
@@ -68,10 +70,10 @@ def record(context: Context, rollback_to: str | None, choice: Json) -> Json:
     return {**changed(diffs.of_lines(context.prefix.kernel_record(name), *texts)), "changed": True}
 
 
-def _choice(context: Context, recorded: Json, is_rollback: bool, new_timing: Json | None) -> Json:
+def _choice(context: Context, recorded: Json, is_named: bool, new_timing: Json | None) -> Json:
     """What the record should hold. A timing outlasts a forced backend, so that it is never repeated."""
     setting = context.node["kernels"]
-    if is_rollback:  # the release's own choice, unless a backend that needs no library is forced
+    if is_named:  # the release's own choice, unless a backend that needs no library is forced
         forced = {"way": setting, "forced": True, "timing": recorded.get("timing")}
         return forced if setting in (STOCK, ONEDNN) else recorded
     timing = context.platform["kernels_timing"] or new_timing or None

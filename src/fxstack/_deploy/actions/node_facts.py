@@ -10,16 +10,19 @@ from fxstack._bundle import verified
 from fxstack._core.artifacts import Store
 from fxstack._core.errors import BadInputError
 from fxstack._core.files import Json, fingerprint
+from fxstack._core.proxy import Proxy
 from fxstack._core.remote import Remote
 from fxstack._deploy import bundle_fit, wanted_packages
 from fxstack._deploy.context import Task
 from fxstack._deploy.executor import Executor
 from fxstack._deploy.records import BundleInfo, Mirror, Node, Scheduler
+from fxstack._fetch.download import Downloader
+from fxstack._fetch.index import Index
 from fxstack._node.facts import node_facts
 from fxstack._node.facts.records import Facts, SpackSettings
 from fxstack._node.release import releases
 from fxstack._scheduler import hostlist
-from fxstack._stacks import locks, stacks
+from fxstack._stacks import extras, locks, stacks
 from fxstack._stacks.spack import inputs
 
 _WEB_FOLDER = "/srv/fxstack/www"  # SELinux's policy lets web servers read /srv/*/www
@@ -30,6 +33,8 @@ def gather(
     *,
     prefix: str,
     stack: str,
+    extra_packages: Json,
+    proxy: Json,
     provider: str,
     job_user: str,
     node_name: str,
@@ -79,11 +84,17 @@ def gather(
         skew, has_package = _clock_skew(facts, before), {}
     if mirror["kind"] == "none":  # a host that only serves the bundle may be of any kind
         bundle_fit.require_architecture(record, task.host, facts["arch"])
+    chosen = _with_extras(
+        task, chosen, {**extra_packages, "proxy": proxy}, facts["arch"], provider, cache, record
+    )
+    verified_here, users = _take_nodes(task.host, facts, uses_jobs)
     return Node(
         host=task.host,
         name=name,
         facts=facts,
         clock_skew=skew,
+        verified=verified_here,
+        users=users,
         stack=str(chosen.folder),
         provider=provider,
         wants_to_build=builder,
@@ -113,6 +124,35 @@ def _stack(name: str, bundle: Json) -> stacks.Stack:
     for arch in stack.platforms:  # a stale lock is refused now, before any change
         locks.read(stack, arch)
     return stack
+
+
+def _with_extras(
+    task: Task, stack: stacks.Stack, given: Json, arch: str, provider: str, cache: Store, bundle: Json
+) -> stacks.Stack:
+    wanted = extras.requirements(given["packages"])
+    if bundle and wanted and wanted != stack.extra_packages:
+        raise BadInputError(
+            f"fxstack_extra_packages has {', '.join(wanted)}, but the bundle's stack has "
+            f"{', '.join(stack.extra_packages) or 'none'}. Make the bundle again with these, or unset it."
+        )
+    if bundle or not wanted or arch not in stack.platforms_for(provider):
+        return stack
+    index = Index(Downloader(Proxy.from_setting(given["proxy"])), given["index_url"])
+    site = extras.Site(
+        extras.folder(given["locks"], given["inventory_dir"]), cache, index, task.say, task.check
+    )
+    return extras.extended(stack, wanted, arch, provider, site)
+
+
+def _take_nodes(host: str, facts: Facts, uses_jobs: bool) -> tuple[list[str], str | None]:
+    """`verified` and `users` of a Node. The record leaves the facts, since every task carries those."""
+    install = facts["install"]
+    nodes, install["nodes"] = install["nodes"], None
+    if nodes is None:
+        return [], None if install["current"] and not uses_jobs else ""
+    own = nodes.get(host, {})
+    passed = own["passed"] if own.get("software") == facts["software"] else []
+    return passed, ",".join(name for name, node in nodes.items() if node["hostname"])
 
 
 def _spack_settings(given: Json, stack: stacks.Stack) -> SpackSettings:

@@ -62,7 +62,7 @@ def check(
 def _modulefile_link(context: Context, link_dir: str) -> Iterator[Finding]:
     try:
         if link_dir and context.facts["root"]:
-            context.remote.call(modulefile.install, content="", link_dir=link_dir, check=True)
+            context.remote.call(modulefile.link, link_dir=link_dir, check=True)
     except FxstackError as problem:
         found, _, fix = str(problem).partition(". ")
         yield error("modulefile", found + ".", fix)

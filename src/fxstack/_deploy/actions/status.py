@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from fxstack._checks import drift
+from fxstack._checks import drift, installed
 from fxstack._core.files import Json
 from fxstack._deploy.context import Context
 from fxstack._deploy.records import Node, Platform
@@ -14,14 +14,17 @@ from fxstack._scheduler import hostlist
 
 
 def read(context: Context, verify: str) -> Json:
-    return {"host": context.host, "state": context.remote.call(state.describe, files=verify == "full")}
+    sizes = context.host == context.platform["hosts"][0]
+    found = context.remote.call(state.describe, files=verify == "full", sizes=sizes)
+    return {"host": context.host, "state": found}
 
 
 def compare(context: Context, results: list[Json], lost_hosts: list[str]) -> Json:
     states = {result["host"]: result["state"] for result in results}
     states.update({host: {"error": "see above."} for host in lost_hosts})
     planned = {arch: platform["release"] for arch, platform in context.plan["platforms"].items()}
-    return {"text": drift.render(drift.judge(states, planned))}
+    lines = [*installed.render(installed.listing(states)), drift.render(drift.judge(states, planned))]
+    return {"text": "\n".join(lines)}
 
 
 def summarize(
@@ -36,6 +39,7 @@ def summarize(
     """What is active where, whether it trains, and what to type next."""
     live = {node["host"]: node["facts"] for node in nodes}
     activated = {result["host"]: result["release"] for result in activations if "release" in result}
+    offered = {result["host"]: result["offered"] for result in activations if "offered" in result}
     trained = {result["host"]: result for result in trainings if "training" in result}
     lines, example = [], context.platform
     for arch, platform in context.plan["platforms"].items():
@@ -46,12 +50,18 @@ def summarize(
         for name, hosts in by_release.items():
             where = f"{hostlist.abbreviate(hosts)} ({arch}, {live[hosts[0]]['paths']['prefix']['path']})"
             lines.append(f"{'Would be active' if context.check else 'Active'}: {name} on {where}")
+        for name in {offered[host] for host in platform["hosts"] if host in offered}:
+            lines.append(f"Not active yet: {name}. Try it with `module load fxstack/{name}`.")
         if platform["launcher"] in live:
             example = platform
             lines += _training(trained.get(platform["launcher"], {}))
     if lost_hosts:
         lines.append(f"Failed or unreachable, see above: {hostlist.abbreviate(lost_hosts)}")
-    return {"text": "\n".join([*lines, *_next_steps(context, example, live, modulefile_link_dir)])}
+    promotion = [
+        "Next, to make it the default: ansible-playbook fxstack.hpc.promote, with the same inventory"
+    ]
+    lines += promotion if offered else _next_steps(context, example, live, modulefile_link_dir)
+    return {"text": "\n".join(lines)}
 
 
 def _training(trained: Json) -> list[str]:

@@ -1,10 +1,13 @@
-"""Proving that the active release trains."""
+"""Proving that a release trains, before it is activated."""
 
 from __future__ import annotations
 
 from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
+from fxstack._deploy import scheduler as scheduler_settings
+from fxstack._deploy.actions import release
 from fxstack._deploy.context import Context
+from fxstack._deploy.executor import JobError
 from fxstack._node.release import jobs, releases
 from fxstack._runtime.launch import spans_nodes
 from fxstack._scheduler import hostlist
@@ -13,56 +16,94 @@ from fxstack._scheduler import hostlist
 def train(
     context: Context,
     *,
+    candidate: bool,
+    named: str | None,
     nodes: int,
     ranks_per_node: int,
     steps: int,
     min_accuracy: float,
     timeout: int,
-    switched: bool,
+    submit: Json,
+    lost_hosts: list[str],
 ) -> Json:
-    """Once per activation and set of nodes. A run that was cut short leaves no record, so the next trains."""
-    status, names = context.remote.call(releases.status), list(context.platform["trainers"].values())
-    active = status["current"]
-    count = _nodes_to_ask_for(context, active, nodes) if context.runs_jobs else len(names)
-    per_node = ranks_per_node or (2 if count == 1 else 1)
-    job: Json = {"release": active, "since": status["since"], "hosts": names, "ranks_per_node": per_node}
-    if context.runs_jobs:
-        job["nodes"] = count
-    if status["training"] and status["training"]["job"] == job and not (context.check and switched):
-        return {"host": context.host, "training": status["training"]}
+    """Unless the last job that passed was the same. A failure is returned, so that it can be recorded."""
+    status = context.remote.call(releases.status)
+    name = release.target(context, named) if candidate else status["current"]
+    if name == "":
+        return {}
+    if not name and not context.check:
+        raise FxstackError(f"No release is active in {context.prefix.root}. Run site.yml.")
+    job = _job(context, name or "", nodes, ranks_per_node, submit, lost_hosts)
+    last = status["training"]
+    if last and last["job"] == job and last["result"]["test_accuracy"] >= min_accuracy:
+        return {"host": context.host, "training": last}
     if context.check:
         return {"changed": True}
-    if not active:
-        raise FxstackError(f"No release is active in {context.prefix.root}. Run site.yml.")
-    launch = [
-        f"--ranks-per-node={per_node}",
-        *([f"--hosts={hostlist.fold(names)}"] if len(names) > 1 else []),
-    ]
-    if context.runs_jobs:
-        launch.append(f"--nodes={count}")
-        if count < nodes:
-            context.say("Training on one node: this release has no MPI that the scheduler can start on more")
+    if job.get("nodes", nodes) < nodes:
+        context.say("Training on one node: this release has no MPI that the scheduler can start on more")
+    arguments = ["fashion-mnist", f"--steps={steps}", f"--min-accuracy={min_accuracy:f}"]
+    state = (
+        "is active; playbooks/rollback.yml goes back" if name == status["current"] else "was not activated"
+    )
     try:
-        result = context.remote.call(
-            jobs.sample,
-            release=active,
-            user=context.job_user,
-            launch=launch,
-            arguments=["fashion-mnist", f"--steps={steps}", f"--min-accuracy={min_accuracy:f}"],
-            timeout=timeout,
-            shared=context.has_network_prefix,
-        )
+        result = _run(context, job, arguments, timeout, submit)
+    except JobError as error:
+        raise FxstackError(f"{name} could not be proven, and {state}. {error}") from None
     except FxstackError as error:
-        raise FxstackError(f"{error}\n{active} is active; playbooks/rollback.yml goes back.") from None
-    return {"changed": True, "fresh": True, "host": context.host, "training": {"job": job, "result": result}}
+        return {"release": name, "failure": f"{error}\n{name} failed its training proof, and {state}."}
+    training = {"job": job, "result": result}
+    return {"changed": True, "fresh": True, "host": context.host, "release": name, "training": training}
 
 
-def _nodes_to_ask_for(context: Context, release: str | None, wanted: int) -> int:
-    mpi = context.remote.call(jobs.mpi_of, release=release) if release else None
-    return wanted if spans_nodes(context.executor, mpi) else 1
+def _job(context: Context, name: str, nodes: int, ranks_per_node: int, submit: Json, lost: list[str]) -> Json:
+    names = [each for host, each in context.platform["trainers"].items() if host not in lost]
+    job: Json = {"release": name, "hosts": names}
+    executor = context.executor if context.runs_jobs else submit["executor"]
+    if executor != "ssh":
+        mpi = context.remote.call(jobs.mpi_of, release=name)
+        job["nodes"] = nodes if spans_nodes(executor, mpi) else 1
+    return {**job, "ranks_per_node": ranks_per_node or (2 if job.get("nodes", len(names)) == 1 else 1)}
 
 
-def record(context: Context, training: Json) -> Json:
-    if context.can_write and not context.check:
-        context.remote.call(releases.record_training, training=training)
+def _run(context: Context, job: Json, arguments: list[str], timeout: int, submit: Json) -> Json:
+    launch = [f"--ranks-per-node={job['ranks_per_node']}"]
+    if "nodes" in job:
+        launch.append(f"--nodes={job['nodes']}")
+    elif len(job["hosts"]) > 1:
+        launch.append(f"--hosts={hostlist.fold(job['hosts'])}")
+    name, user, shared = job["release"], context.job_user, context.has_network_prefix
+    if context.runs_jobs or "nodes" not in job:
+        return context.remote.call(
+            jobs.sample,
+            release=name,
+            user=user,
+            launch=launch,
+            arguments=arguments,
+            timeout=timeout,
+            shared=shared,
+        )
+    launch += [f"--time={timeout + scheduler_settings.START_SECONDS}s"]
+    launch += [f"--{key}={submit[key]}" for key in ("queue", "account") if submit[key]]
+    launch += [f"--scheduler-option={word}" for word in submit["options"]]
+    context.say(f"The training proof of {name} is submitted to Slurm, and waits for its turn")
+    result = context.remote.call(
+        jobs.submit_sample,
+        release=name,
+        user=user,
+        launch=launch,
+        arguments=arguments,
+        folder=submit["dir"],
+        shared=shared,
+    )
+    if "not_run" in result:
+        raise JobError(result["not_run"])
+    return result
+
+
+def record(context: Context, outcome: Json) -> Json:
+    """In every prefix of the architecture, since each has its own history."""
+    if not context.check and context.is_writer():
+        context.remote.call(
+            releases.record_training, name=outcome["release"], training=outcome.get("training")
+        )
     return {}

@@ -17,7 +17,7 @@ from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt, output_of, search_path
 from fxstack._node.facts import spack_facts, toolchain
 from fxstack._node.facts.records import Facts, Folder, JobUser, SpackSettings
-from fxstack._node.release import releases
+from fxstack._node.release import nodes, releases
 from fxstack._node.system import packages
 
 
@@ -61,6 +61,7 @@ def facts(
         "host_keys": _host_keys(),
         "deployed": os.path.isdir(prefix.state / "ledger"),
         "install": releases.status(prefix),
+        "software": nodes.software(),
         "time": time.time(),
         "spack": None,
     }

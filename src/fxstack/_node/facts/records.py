@@ -56,14 +56,16 @@ class Installed(TypedDict):
     """What the prefix holds for one architecture."""
 
     current: Optional[str]
-    previous: Optional[str]
-    since: Optional[float]
+    previous: Optional[str]  # where a rollback goes
     training: Optional[Json]
     releases: List[str]
+    damaged: List[str]  # those that users have had, and whose manifest is gone or cut short
+    offered: List[str]  # those that await promotion
     pythons: List[str]
     generation: int  # rebuild.yml raises it
     kernels: Dict[str, Json]  # each release's choice
     repairs: int  # how many damaged releases were replaced
+    nodes: Optional[Dict[str, Json]]  # as _node/release/nodes.py has them
 
 
 class SpackSettings(TypedDict):
@@ -122,6 +124,7 @@ class Facts(TypedDict):
     host_keys: List[str]
     deployed: bool
     install: Installed
+    software: str  # changes with the kernel, the packages and the shared libraries
     time: float
     spack: Optional[SpackFacts]  # only for the spack provider
 

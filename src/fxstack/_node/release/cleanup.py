@@ -4,29 +4,64 @@ import contextlib
 import os
 import time
 from pathlib import Path
-from typing import List, Set
+from typing import Dict, List, Optional, Set, Tuple
 
 from fxstack._core.artifacts import Store
 from fxstack._core.files import Json, children, delete, is_within, read_record, write_record
-from fxstack._core.prefix import MANIFEST, Prefix
-from fxstack._node.release import releases
+from fxstack._core.prefix import Prefix
+from fxstack._node.release import history, holds, releases
 from fxstack._node.spack import spack_files, spack_session
 
+HELD = "it is held"
 
-def prune(prefix: Prefix, min_age_days: float, check: bool) -> List[str]:
+
+def prune(
+    prefix: Prefix, min_age_days: Optional[float], held: List[str], ignore_holds: List[str], check: bool
+) -> Tuple[List[str], Dict[str, str]]:
+    """The releases that are deleted, and why each other one stays. `held` is what all nodes have found.
+
+    With no `min_age_days`, only a hold keeps a release, even the active one.
+    """
     if check or not prefix.state.is_dir():
-        return [path.name for path in _old_releases(prefix, min_age_days)]
+        return _sort_out(prefix, min_age_days, held, ignore_holds)
     with prefix.lock(f"install-{prefix.arch}"):
-        old = _old_releases(prefix, min_age_days)
-        manifests = [read_record(path / MANIFEST) for path in old]
-        for path in old:
-            prefix.discard(prefix.kernel_record(path.name))
-            prefix.discard(path)
-        kept = [read_record(file) for file in prefix.root.glob(f"*/releases/*/{MANIFEST}")]
-        for sha256 in _artifacts(manifests) - _artifacts(kept):
+        old, kept = _sort_out(prefix, min_age_days, held, ignore_holds)
+        if not old:
+            return old, kept
+        if history.current(prefix) in old:
+            prefix.discard(prefix.current)
+        manifests = [releases.manifest_of(prefix.releases / name) for name in old]
+        for name in old:
+            prefix.discard(prefix.kernel_record(name))
+            prefix.discard(prefix.releases / name)
+            holds.release_venvs(prefix, name)
+            with history.changing(prefix) as past:
+                history.forget(past, name)
+        releases.publish(prefix)
+        others = [releases.manifest_of(path) for path in prefix.root.glob("*/releases/*")]
+        for sha256 in _artifacts(manifests) - _artifacts(others):
             delete(prefix.state / "artifacts" / sha256)
-    _prune_spack(prefix, [path.name for path in old])
-    return [path.name for path in old]
+    _prune_spack(prefix, old)
+    return old, kept
+
+
+def _sort_out(
+    prefix: Prefix, min_age_days: Optional[float], held: List[str], ignore_holds: List[str]
+) -> Tuple[List[str], Dict[str, str]]:
+    status, past = releases.status(prefix), history.read(prefix)
+    ours = [path for path in children(prefix.releases) if prefix.owns(path)]
+    kept = dict.fromkeys({*held, *holds.of_all(prefix)} - set(ignore_holds), HELD)  # a job may have begun
+    for path in ours if min_age_days is not None else []:
+        # A queued job, or one on a node that shows no locks, may still want a release that was active lately.
+        times = [path.lstat().st_mtime, *(past[key].get(path.name, 0) for key in ("last_active", "offered"))]
+        if path.name == status["current"]:
+            kept[path.name] = "it is active"
+        elif path.name == status["previous"]:
+            kept[path.name] = "a rollback goes to it"
+        elif max(times) > time.time() - (min_age_days or 0) * 24 * 3600:
+            kept.setdefault(path.name, f"it was active or installed within {min_age_days:g} days")
+    names = [path.name for path in ours]
+    return [name for name in names if name not in kept], {name: kept[name] for name in names if name in kept}
 
 
 def _artifacts(manifests: List[Json]) -> Set[str]:
@@ -96,19 +131,6 @@ def _delete(folders: List[Path], check: bool) -> int:
     return size
 
 
-def _old_releases(prefix: Prefix, min_age_days: float) -> List[Path]:
-    """Age counts from when a release was last active, since a job started then may still run."""
-    status, last_active = releases.status(prefix), releases.history(prefix)["last_active"]
-    limit = time.time() - min_age_days * 24 * 3600
-    return [
-        path
-        for path in children(prefix.releases)
-        if prefix.owns(path)
-        and path.name not in (status["current"], status["previous"])
-        and max(last_active.get(path.name, 0), path.lstat().st_mtime) <= limit
-    ]
-
-
 def remove(prefix: Prefix, check: bool) -> List[str]:
     """Remove this architecture; with the last one goes all that the architectures share."""
     if check or not _removable(prefix):
@@ -118,8 +140,9 @@ def remove(prefix: Prefix, check: bool) -> List[str]:
         folders = [path for kind, path in prefix.ledger() if kind == "folder"]
         for path in doomed:
             prefix.discard(path)
-        delete(prefix.history)
-        delete(prefix.generation)
+        for record in (prefix.history, prefix.generation, prefix.nodes):
+            delete(record)
+        releases.publish(prefix)
     if prefix.state in doomed:  # outside the locks: NFS cannot delete a folder with open files
         delete(prefix.state)
     for folder in folders:

@@ -10,11 +10,11 @@ from typing import Callable, Dict, Iterator, List
 
 from fxstack._core.artifacts import Artifact
 from fxstack._core.files import Json, delete, write_atomically, write_record
-from fxstack._core.prefix import MANIFEST, SAMPLE_CODE, Prefix
+from fxstack._core.prefix import IN_USE, MANIFEST, SAMPLE_CODE, Prefix
 from fxstack._core.process import Log
 from fxstack._node.build.kernel_build import LIBRARY
 from fxstack._node.build.venv import Installer
-from fxstack._node.release import activation_files, bytecode, integrity, releases
+from fxstack._node.release import activation_files, bytecode, history, holds, integrity, releases
 
 _LAUNCHER = """#!/bin/sh
 exec {python} -I -m fxstack "$@"
@@ -82,11 +82,15 @@ def once(prefix: Prefix, name: str, fill: Callable[[Path, Log], None]) -> bool:
     """Have `fill` make the release, unless it is there. A failure leaves nothing of it."""
     path = prefix.releases / name
     with prefix.lock(f"install-{prefix.arch}"):
-        if name in releases.status(prefix)["releases"]:
+        if name in releases.usable(prefix):
             return False
         prefix.discard(prefix.kernel_record(name))  # of an install that was damaged
         prefix.discard(path)
+        if name in history.read(prefix)["proofs"]:
+            with history.changing(prefix) as past:
+                history.forget(past, name)
         prefix.claim(path)
+        holds.accept_venvs(prefix)
         try:
             fill(path, prefix.log("install", f"Installing {name}"))
         except BaseException:
@@ -121,13 +125,14 @@ def _furnish(path: Path, manifest: Json, sources: Dict[str, str]) -> None:
     for name, text in activation_files.for_release(path, manifest["mpi"]).items():
         (path / name).parent.mkdir(exist_ok=True)
         (path / name).write_text(text, encoding="utf-8")
+    (path / IN_USE).touch()
 
 
 def _seal(path: Path, manifest: Json, log: Log, known_checksums: Dict[str, str]) -> None:
     if path.parent.name == "releases":  # Spack rewrites its own prefixes when it relocates them
         with _meanwhile(_sync, path, log):
             integrity.record(path, known_checksums)
-        manifest = {**manifest, "checksums": integrity.CHECKSUMS}
+        manifest = {**manifest, "checksums": integrity.CHECKSUMS, "bytes": integrity.size_of(path)}
     _sync(path, log)  # no power cut may leave a manifest without its files
     write_record(path / MANIFEST, {**manifest, "created": time.time()})
 

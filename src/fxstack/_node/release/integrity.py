@@ -41,6 +41,10 @@ def damaged(prefix: Prefix, release: str) -> Optional[List[str]]:
     return damaged_in(prefix.releases / release)
 
 
+def size_of(release: Path) -> int:
+    return sum(os.lstat(f"{release}/{name}").st_size for name in _names(release))
+
+
 def in_words(names: List[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 

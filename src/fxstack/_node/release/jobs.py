@@ -2,16 +2,19 @@
 
 import json
 import os
+import tempfile
 import time
 from pathlib import Path
 from typing import List, Optional
 
 from fxstack._core.errors import FxstackError
-from fxstack._core.files import Json, read_record
+from fxstack._core.files import Json, delete, read_record
 from fxstack._core.prefix import MANIFEST, Prefix
 from fxstack._core.process import attempt, become, tail
+from fxstack._node.release import nodes
 
 _ATTRIBUTE_CACHE_SECONDS = 70  # NFS may hide another node's new file for a minute
+_QUEUE_SECONDS = 7 * 24 * 3600
 _INTO_FILE = 'exec "$@" >"$0/rank-$(uname -n)-$$" 2>&1'
 
 
@@ -67,6 +70,36 @@ def sample(
     return result
 
 
+def submit_sample(
+    prefix: Prefix,
+    release: str,
+    user: str,
+    launch: List[str],
+    arguments: List[str],
+    folder: str,
+    shared: bool,
+) -> Json:
+    """As `sample`, in a Slurm job. Has `not_run`, and why, if the scheduler never let it end by itself."""
+    fxstack = str(enter(prefix, release, user, shared) / "bin/fxstack")
+    try:
+        logs = Path(tempfile.mkdtemp(prefix="fxstack-proof-", dir=os.path.expanduser(folder)))
+    except OSError as error:
+        return {"not_run": f"{user} cannot write in {folder}: {error.strerror}. Set fxstack_train_dir."}
+    os.chdir(str(logs))
+    options = ["--submit=slurm", *launch, "--oversubscribe", "--grace=10s", f"--log-dir={logs}"]
+    command = [fxstack, "run", *options, "--", fxstack, "sample", *arguments, "--json"]
+    status, output = attempt(command, _QUEUE_SECONDS)
+    result = {} if status else last_json(output, '{"sample"')
+    endings = [read_record(file).get("failure") or {} for file in logs.glob("*/result.json")]
+    if result or not os.listdir(str(logs)):
+        delete(logs)
+    if not result and not any(ending.get("rank") is not None for ending in endings):
+        return {"not_run": tail(output, 10)}
+    if not result:
+        raise FxstackError(f"The {arguments[0]} job failed as {user}. It ended with:\n{tail(output, 40)}")
+    return result
+
+
 def verify(
     prefix: Prefix,
     release: str,
@@ -80,7 +113,7 @@ def verify(
     result = sample(prefix, release, user, launch, ["allreduce"], timeout, shared)
     if starts:
         require_starting(prefix.releases / release, starts, timeout)
-    return result
+    return {**result, "software": nodes.software()}
 
 
 def require_starting(path: Path, starts: Json, timeout: int) -> None:

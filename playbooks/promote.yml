@@ -1,0 +1,25 @@
+---
+- name: Choose the hosts
+  ansible.builtin.import_playbook: plays/hosts.yml
+
+- name: Make an installed release the active one
+  hosts: "{{ __fxstack_hosts or '!all' }}"
+  gather_facts: false
+  vars_files: [vars/hosts.yml]
+  vars:
+    # Neither is needed here, and the bundle's disk or the package index may be gone.
+    fxstack_bundle: ""
+    fxstack_extra_packages: []
+  tasks:
+    - name: Choose the release
+      ansible.builtin.import_role:
+        name: fxstack.hpc.release
+        tasks_from: choose_candidate
+        rolespec_validate: false
+      tags: [fxstack_release, fxstack_training]
+
+    - name: Promote
+      ansible.builtin.import_tasks: tasks/switch.yml
+      vars:
+        __fxstack_named: "{{ __fxstack_choice.releases[__fxstack_node.facts.arch] | default('') }}"
+        __fxstack_how: promoted

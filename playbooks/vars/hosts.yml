@@ -1,0 +1,9 @@
+---
+# The hosts that the playbooks touch. A play's `hosts` sees no inventory variable, so this looks fxstack_hosts up.
+__fxstack_host_pattern: >-
+  {{ fxstack_hosts | default(hostvars[groups['all'] | first]['fxstack_hosts']) | default([], true) }}
+__fxstack_usual_hosts: >-
+  {{ groups['compute'] | default([]) + groups['login_nodes'] | default([]) + groups['ungrouped'] | default([]) }}
+__fxstack_hosts: >-
+  {{ groups['all'] | select('in', query('ansible.builtin.inventory_hostnames', __fxstack_host_pattern)
+                                  if __fxstack_host_pattern else __fxstack_usual_hosts) | list }}
