@@ -7,5 +7,6 @@
     - name: Copy the prefix
       ansible.builtin.raw: >-
         cd /deployed && flock . sh -c 'rm -rf * && cp -a /shared/fxstack new && cd new
-        && rm -r share modulefiles .fxstack/artifacts .fxstack/history-*.json && cd .. && mv new fxstack'
+        && rm -r share modulefiles .fxstack/artifacts */stacks
+        .fxstack/history-*.json .fxstack/nodes-*.json && cd .. && mv new fxstack'
       changed_when: true

@@ -21,7 +21,7 @@ BREAKS = {
     "venv": ("main", "Ship the wheels", PRETEND),
     "samples": ("main", "Install the data sets", PRETEND),
     "modulefile": ("main", "Write the modulefile", PRETEND),
-    "release": ("main", "Activate", PRETEND),
+    "release": ("activate", "Activate", PRETEND),
     "training": ("main", "Record the result", PRETEND),
     "acceptance": ("main", "Judge the runs", PRETEND),
     "bundle": ("main", "Download, write and verify", PRETEND),

@@ -4,21 +4,10 @@
   hosts: "{{ 'all' if groups['all'] else 'localhost' }}"
   gather_facts: false
   vars_files: [../vars/hosts.yml]
-  tags: [always]
-  run_once: true
   tasks:
-    - name: Stop if there is none
-      ansible.builtin.fail:
-        msg: >-
-          No host matches. fxstack touches the groups compute and login_nodes and hosts in no group, or else
-          those that fxstack_hosts names. Check that variable, --limit, and that the inventory could be read.
-      when: ansible_play_hosts_all | intersect(__fxstack_hosts) | length == 0
-
-    - name: Say which are left alone
-      ansible.builtin.debug:
-        msg: >-
-          Left alone: {{ __fxstack_others[:20] | join(', ') }}{{ ' and more' if __fxstack_others[20:] else '' }}.
-          To include a host, name it or its group in fxstack_hosts.
-      vars:
-        __fxstack_others: "{{ ansible_play_hosts_all | reject('in', __fxstack_hosts) | list }}"
-      when: __fxstack_others | length > 0
+    - name: Check the choice
+      ansible.builtin.import_role:
+        name: fxstack.hpc.survey
+        tasks_from: hosts
+        rolespec_validate: false
+      tags: [always]

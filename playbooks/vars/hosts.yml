@@ -1,7 +1,9 @@
 ---
 # The hosts that the playbooks touch. A play's `hosts` sees no inventory variable, so this looks fxstack_hosts up.
+__fxstack_host_setting: >-
+  {{ hostvars[groups['all'] | first]['fxstack_hosts'] | default(fxstack_hosts) | default([], true) }}
 __fxstack_host_pattern: >-
-  {{ fxstack_hosts | default(hostvars[groups['all'] | first]['fxstack_hosts']) | default([], true) }}
+  {{ [__fxstack_host_setting] | flatten | join(',') }}
 __fxstack_usual_hosts: >-
   {{ groups['compute'] | default([]) + groups['login_nodes'] | default([]) + groups['ungrouped'] | default([]) }}
 __fxstack_hosts: >-

@@ -127,3 +127,14 @@ def test_pruning_takes_a_module_away_but_not_another_architectures(prefix):
     assert prune(prefix, 0) == ["old-1"]
     assert sorted(os.listdir(prefix.modules)) == [".modulerc", ".none", "tf-2", "tf-3", "tf-other"]
     assert os.listdir(prefix.stacks) == ["tf"]
+
+
+def test_a_shell_that_loaded_the_single_modulefile_can_load_again(prefix, shell):
+    deploy(prefix, "tf2.20-aa")
+    write_modules(prefix)
+    link, aside = (shlex.quote(f"{prefix.modules_link}{end}") for end in ("", ".new"))
+    old = f"mv {link} {aside}; printf '#%%Module1.0\\nsetenv FXSTACK_RELEASE old\\n' >{link}"
+    done = shell(
+        f"{old}; module load fxstack; mv {aside} {link}; module load fxstack && printenv FXSTACK_RELEASE"
+    )
+    assert Path(done.stdout.strip()).name in ("old", "tf2.20-aa"), done.stderr

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any, Iterator
@@ -65,14 +64,6 @@ def test_public_variables_are_prefixed_described_and_declared_once() -> None:
 
 def test_the_collection_and_the_package_have_one_version() -> None:
     assert load(REPO / "galaxy.yml")["version"] == fxstack.__version__
-
-
-@pytest.fixture
-def ansible(tmp_path: Path) -> Json:
-    """Options for running Ansible's commands from the clone."""
-    own = {"ANSIBLE_CONFIG": str(REPO / "ansible.cfg"), "ANSIBLE_HOME": str(tmp_path), "LC_ALL": "C.UTF-8"}
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-    return {"cwd": REPO, "env": {**kept, **own}}
 
 
 def test_the_fx1000_inventory_is_one_login_node_with_valid_settings(ansible: Json) -> None:
@@ -154,7 +145,7 @@ def test_a_play_whose_hosts_do_not_move_in_step_is_refused_by_name(tmp_path, ans
     assert f"fxstack cannot run with {named}" in text
 
 
-@pytest.mark.parametrize("task", ["Stop if any host is unsafe", "Activate"])
+@pytest.mark.parametrize("task", ["Stop if any host is unsafe", "Activate, or offer the release to try"])
 def test_starting_at_a_task_is_refused_by_name(tmp_path, ansible, task):
     prefix = f"fxstack_prefix={tmp_path}/prefix"
     done = run(

@@ -12,10 +12,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from fxstack import cli
+from fxstack._core.artifacts import Store
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._fetch import index
+from fxstack._fetch.download import Downloader
 from fxstack._fetch.pip_settings import PipSettings
-from fxstack._stacks import locks, stacks
+from fxstack._stacks import extras, locks, stacks
 from tests.support import REPO, artifact_of, edit, tool, tree, wheel, write
 from tests.support.web import Server
 
@@ -333,3 +335,87 @@ def test_an_override_replaces_a_packages_own_requirement(tiny: Path, server: Ser
     edit(tiny / "stack.yml", "native==1.0", "native<2")
     with pytest.raises(BadInputError, match="not made from"):
         read(tiny)
+
+
+@pytest.fixture
+def newer(tiny: Path, server: Server, tmp_path: Path) -> Path:
+    """`tiny` is locked; since then the index has got a newer `native`, and packages that a site wants."""
+    assert cli.main(["lock", str(tiny)]) == 0
+    files = tmp_path / "files"
+    server.publish(
+        wheel(files, "native", "1.5"),
+        wheel(files, "tables", requires=("native", "zones")),
+        wheel(files, "zones"),
+        wheel(files, "picky", requires=("native>=1.5",)),
+    )
+    return tiny
+
+
+def test_locking_keeps_the_versions_that_still_fit_and_prints_what_changed(newer, capsys):
+    def changes(*options):
+        capsys.readouterr()
+        assert cli.main(["lock", str(newer), *options]) == 0
+        return sorted(set(re.findall(r"(?m)^  (.*)", capsys.readouterr().out)))
+
+    edit(newer / "stack.yml", "- app", "- app\n- tables")
+    assert changes() == ["added tables 1.0", "added zones 1.0"]
+    assert changes("--upgrade") == ["changed native from 1.0 to 1.5"]
+    edit(newer / "stack.yml", "- tables", "")
+    assert changes() == ["removed tables 1.0", "removed zones 1.0"]
+
+
+@pytest.fixture
+def extend(newer, tmp_path):
+    def extended(*packages, arch="aarch64", cache="cache", dry_run=False):
+        said = []
+        place = (tmp_path / "site", Store(tmp_path / cache), index.Index(Downloader()))
+        site, wanted = extras.Site(*place, said.append, dry_run), extras.requirements(packages)
+        return extras.extended(stacks.find(str(newer)), wanted, arch, "wheel", site), " ".join(said)
+
+    return extended
+
+
+def test_a_sites_packages_are_locked_beside_its_inventory_and_the_stack_stays(extend, newer, tmp_path):
+    before = tree(newer)
+    stack, said = extend("tables")
+    assert "added tables 1.0, added zones 1.0" in said and "changed" not in said
+    assert versions(locks.read(stack, "aarch64")) == {
+        **versions(read(newer)),
+        "tables": "1.0",
+        "zones": "1.0",
+    }
+    assert (stack.name, tree(newer)) == (newer.name, before)
+    assert list(tree(tmp_path / "site" / newer.name)) == ["lock.aarch64.json"]
+    assert extend(" tables", "tables") == (stack, "")
+
+
+def test_another_controller_takes_that_lock_and_asks_no_index(extend, server):
+    first, _ = extend("tables")
+    server.routes.clear()
+    second, said = extend("tables", cache="other")
+    assert (tree(second.folder), said) == (tree(first.folder), "")
+
+
+def test_a_further_package_moves_only_what_it_must(extend, server, tmp_path):
+    extend("tables")
+    server.publish(wheel(tmp_path / "files", "zones", "2.0"))
+    assert ": changed native from 1.0 to 1.5, added picky 1.0 Wrote" in extend("tables", "picky")[1]
+
+
+def test_a_package_needs_a_wheel_only_for_the_architecture_in_use(extend, tmp_path):
+    assert locks.read(extend("intel", arch="x86_64")[0], "x86_64").named("intel")
+    before = tree(tmp_path / "site")
+    with pytest.raises(FxstackError, match="does not resolve for aarch64"):
+        extend("intel")
+    assert tree(tmp_path / "site") == before
+
+
+def test_check_mode_writes_no_lock_for_the_site(extend, tmp_path):
+    assert extend("tables", dry_run=True)[0].extra_packages == ["tables"]
+    assert not (tmp_path / "site").exists()
+
+
+@pytest.mark.parametrize("text", ["", "<3", "--index-url=x", "a @ file:///b", "a\n-r b"])
+def test_what_is_no_requirement_is_refused(text):
+    with pytest.raises(BadInputError, match="is not a requirement"):
+        extras.requirements([text])

@@ -66,10 +66,9 @@ def test_status_asks_each_node_and_names_one_that_does_not_answer(alice):
     assert nodes[1]["drift"][0].startswith("No answer")
 
 
-def test_only_root_can_change_the_prefix(node):
-    assert (
-        node("login").check_output(r"find /shared/fxstack ! -type l \( -perm /022 -o ! -user root \)") == ""
-    )
+def test_others_than_root_can_only_leave_a_hold_in_the_prefix(node):
+    open_to_them = r"find /shared/fxstack ! -type l \( -perm /022 -o ! -user root \) -printf '%m %P'"
+    assert node("login").check_output(open_to_them) == "1777 .fxstack/holds"
 
 
 def test_a_user_adds_packages_in_a_venv_on_top(alice):
@@ -81,6 +80,8 @@ def test_a_user_adds_packages_in_a_venv_on_top(alice):
     assert "/home/alice/mine" in alice.check_output("~/mine/bin/python -m pip debug 2>/dev/null")
     show = "import os, numpy; print(os.environ['TF_USE_LEGACY_KERAS'])"
     assert alice.check_output(USE + "fxstack run -- ~/mine/bin/python -c %s", show) == "1"
+    assert "held by the venv /home/alice/mine of alice" in alice.check_output(USE + "fxstack status")
+    assert "job" not in alice.check_output(USE + "fxstack status")
 
 
 def test_a_second_run_writes_nothing_and_sums_up(controller, node):
@@ -96,7 +97,7 @@ def test_a_second_run_writes_nothing_and_sums_up(controller, node):
 
 
 def test_a_tag_runs_its_role_alone_and_diff_shows_the_file(controller, node):
-    modulefile = "/shared/fxstack/modulefiles/fxstack"
+    modulefile = "/shared/fxstack/share/fxstack/modulefile"
     node("login").check_output(f"echo '# an edit' >> {modulefile}")
     for options in (["--check"], []):
         assert "# an edit" in node("login").file(modulefile).content_string

@@ -42,9 +42,10 @@ PHASES = {
     "install": Phase("install the release", f"ls -d {PREFIX}/*/releases/b-*/lib/*/site-packages/tensorflow"),
     "modulefile": Phase("Write the modulefile", lock="modulefile"),
     "verify": Phase("Verify the imports", "pgrep -f 'sample allreduc[e]'", writes=False),
-    "activate": Phase("release : Activate", lock="install-$(uname -m)"),
+    "node": Phase("Verify the imports", lock="nodes"),
     "train": Phase("Train on Fashion-MNIST", "pgrep -f 'sample fashion-mnis[t]'", writes=False),
     "record": Phase("Record the result", lock="install-$(uname -m)"),
+    "activate": Phase("release : Activate", lock="install-$(uname -m)"),
 }
 
 
@@ -201,11 +202,11 @@ FAULTS = [
 @pytest.mark.parametrize(("name", "fault"), FAULTS)
 def test_a_phase(story, cache, name, fault):
     fault(story, cache, name)
-    assert story.active() == ("b" if name in ("train", "record") else "tf2.20")
+    assert story.active() == "tf2.20"
 
 
 def test_the_run_after_them_all_converges(story, cache):
-    assert "Trained: 1 ranks" in story.converge("b").text
+    assert "Trained earlier: 1 ranks" in story.converge("b").text
     assert story.converge("b").changed == 0
 
 

@@ -100,6 +100,13 @@ class Controller:
         """Cut the node's power."""
         find_engine(self.lab)("kill", self.lab.container(node))
 
+    def boot(self, node: str) -> None:
+        """After `stop`. It returns when root can log in."""
+        engine = find_engine(self.lab)
+        engine("start", self.lab.container(node))
+        ready = "until systemctl --quiet is-active multi-user.target; do sleep .1; done 2>/dev/null"
+        engine("exec", self.lab.container(node), "timeout", "120", "sh", "-c", ready)
+
     def stack(self, name: str, *edits: tuple[str, str]) -> str:
         """A site's own stack: a copy of tf2.20 with (old, new) edits to its stack.yml."""
         folder = shutil.copytree(REPOSITORY / "stacks/tf2.20", self.scratch / name, dirs_exist_ok=True)

@@ -39,3 +39,17 @@ def test_nothing_is_opened_unasked_and_preflight_sees_the_firewall(controller, n
     assert outcome.status != 0
     assert "ERROR [firewall] cn1: A firewall keeps this node from the high TCP ports of cn2" in outcome.text
     assert "[ssh]" not in outcome.text
+
+
+def test_removal_closes_what_was_opened_and_keeps_the_sites_own(controller, node):
+    sources = "for scope in '' --permanent; do firewall-cmd $scope --zone=trusted --list-sources; done"
+    node("cn1").check_output(
+        "for s in '' --permanent; do firewall-cmd $s --zone=trusted --add-source=192.0.2.1; done"
+    )
+    node("cn2").check_output("systemctl stop firewalld")
+    controller.play("playbooks/remove.yml").require_success()
+    node("cn2").check_output("systemctl start firewalld")
+    assert [node(name).check_output(sources).split() for name in ("cn1", "cn2")] == [["192.0.2.1"] * 2, []]
+    assert node("cn1").check_output("ls ~alice/.ssh").split() == ["authorized_keys", "known_hosts"]
+    assert node("cn2").file("/home/alice/.ssh/authorized_keys").content_string == "# kept\n"
+    assert not node("cn1").file("/var/lib/fxstack").exists

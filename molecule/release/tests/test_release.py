@@ -85,8 +85,9 @@ def test_a_damaged_file_is_named_by_doctor_and_a_full_run_replaces_the_release(c
 def test_pruning_keeps_young_releases_the_active_one_and_the_users_own(controller, installed):
     assert controller.play("playbooks/prune.yml").require_success().changed == 0
     assert installed() == ["b", "broken", "own", "tf2.20", "tf2.20"]
-    controller.play("playbooks/prune.yml", fxstack_prune_min_age_days=0).require_success()
-    assert installed() == ["own", "tf2.20", "tf2.20"]  # the active one, and the one before it
+    outcome = controller.play("playbooks/prune.yml", fxstack_prune_min_age_days=0).require_success()
+    assert installed() == ["own", "tf2.20", "tf2.20"]
+    assert ": it is active" in outcome.text and ": a rollback goes to it" in outcome.text
 
 
 def test_remove_leaves_the_home_as_it_was(controller, host, active):

@@ -5,6 +5,7 @@ The site's folder and the bundle are the released commit's throughout.
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -39,8 +40,8 @@ class Admin:
     def fxstack(self, *words):
         return self.run(sys.executable, "-m", "fxstack", *words, cwd=self.clone.parent)
 
-    def play(self, playbook):
-        return self.run("ansible-playbook", playbook, cwd=self.site)
+    def play(self, playbook, *options):
+        return self.run("ansible-playbook", playbook, *options, cwd=self.site)
 
     def update_the_clone(self):
         shutil.rmtree(self.clone)
@@ -78,7 +79,13 @@ def active(node):
     return lambda: node("cn1").check_output(f"basename $(readlink {PLATFORM}/current)")
 
 
-def test_the_released_commit_deploys(admin, active):
+def loaded(node, module):
+    script = f"module load {module} && basename $FXSTACK_RELEASE"
+    return node("cn1", user="bob").check_output("bash -lc %s", script)
+
+
+def test_the_released_commit_deploys(admin, active, node):
+    node("cn1").check_output("dnf -qy install Lmod")
     assert "Trained: 2 ranks" in admin.play("site.yml").text
     admin.releases.append(active())
 
@@ -90,11 +97,25 @@ def test_this_code_reads_its_bundle_and_its_prefix(admin, active):
     assert (active() in outcome.text, "site.yml would activate" in outcome.text) == (True, True)
 
 
-def test_it_upgrades(admin, active):
-    assert "Trained: 2 ranks" in admin.play("site.yml").text
+def test_a_new_release_is_tried_while_the_old_one_stays_the_default(admin, active, node):
+    outcome = admin.play("site.yml", "-e", "fxstack_activate=false")
+    (new,) = set(node("cn1").check_output(f"ls {PLATFORM}/releases").split()) - {active()}
+    assert "Trained: 2 ranks" in outcome.text
+    assert [loaded(node, "fxstack"), loaded(node, "fxstack/tf2.20")] == admin.releases * 2
+    assert loaded(node, f"fxstack/{new}") == new
+
+
+def test_it_upgrades(admin, active, node):
+    admin.play("fxstack.hpc.promote")
     assert active() not in admin.releases
+    assert [loaded(node, "fxstack"), loaded(node, f"fxstack/{admin.releases[0]}")] == [
+        active(),
+        *admin.releases,
+    ]
     assert admin.play("site.yml").changed == 0
-    assert "No drift." in admin.play("fxstack.hpc.status").text
+    status = admin.play("fxstack.hpc.status").text
+    assert re.search(rf"{admin.releases[0]}: [\d.]+ GiB, trained, rollback target", status), status
+    assert "No drift." in status
 
 
 def test_it_rolls_back_to_a_release_that_is_whole_and_trains(admin, active, node):
@@ -105,6 +126,9 @@ def test_it_rolls_back_to_a_release_that_is_whole_and_trains(admin, active, node
 
 
 def test_it_removes_all_that_either_wrote(admin, host):
-    admin.play("fxstack.hpc.remove")
+    with pytest.raises(AssertionError, match=f"fxstack_ignore_holds={admin.releases[0]}"):
+        admin.play("fxstack.hpc.remove")
+    assert host.check_output(f"ls {PLATFORM}/releases").split() == admin.releases
+    admin.play("fxstack.hpc.remove", "-e", f"fxstack_ignore_holds={admin.releases[0]}")
     assert host.check_output("ls -A /shared") == ""
     assert not host.file("/etc/modulefiles/fxstack").is_symlink
