@@ -105,7 +105,8 @@ lab-image: setup
 molecule-%: setup
 	export FXSTACK_LAB_ID=$$(printf '%s\n' $(SCENARIOS) $(SLOW_SCENARIOS) $(SPACK_SCENARIOS) | grep -nx $* | cut -d: -f1) \
 		MOLECULE_GLOB='molecule/*/molecule.yml' MOLECULE_EPHEMERAL_DIRECTORY="$(CURDIR)/.lab/molecule/$*" && \
-	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" && began=$$(date +%s) && molecule test -s $* && \
+	rm -rf "$$MOLECULE_EPHEMERAL_DIRECTORY" .lab/$$FXSTACK_LAB_ID/failures && began=$$(date +%s) && \
+	{ molecule test -s $* || { cat .lab/$$FXSTACK_LAB_ID/failures 2>/dev/null; false; }; } && \
 	echo "$$(($$(date +%s) - began)) $*" >>.lab/times
 
 docs: setup

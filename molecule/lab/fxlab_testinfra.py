@@ -27,6 +27,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.module.testinfra_hosts = nodes
 
 
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """`make` shows this file last, since molecule goes on to print pages of its own."""
+    if report.failed:
+        causes = [line[:300] for line in report.longreprtext.splitlines() if line.startswith((">", "E "))]
+        with (Lab.from_environment().state / "failures").open("a", encoding="utf-8") as file:
+            print(f"FAILED {report.nodeid}", *causes[:12], sep="\n", file=file)
+
+
 @pytest.fixture(scope="session")
 def node() -> Connect:
     """`node("cn1", user="alice")` is that user's own SSH login on that node."""

@@ -1,7 +1,7 @@
 ---
 # The hosts that the playbooks touch. A play's `hosts` sees no inventory variable, so this looks fxstack_hosts up.
 __fxstack_host_setting: >-
-  {{ hostvars[groups['all'] | first]['fxstack_hosts'] | default(fxstack_hosts) | default([], true) }}
+  {{ hostvars[groups['all'][0]]['fxstack_hosts'] | default(fxstack_hosts) | default([], true) if groups['all'] else [] }}
 __fxstack_host_pattern: >-
   {{ [__fxstack_host_setting] | flatten | join(',') }}
 __fxstack_usual_hosts: >-

@@ -135,6 +135,6 @@ def test_a_shell_that_loaded_the_single_modulefile_can_load_again(prefix, shell)
     link, aside = (shlex.quote(f"{prefix.modules_link}{end}") for end in ("", ".new"))
     old = f"mv {link} {aside}; printf '#%%Module1.0\\nsetenv FXSTACK_RELEASE old\\n' >{link}"
     done = shell(
-        f"{old}; module load fxstack; mv {aside} {link}; module load fxstack && printenv FXSTACK_RELEASE"
+        f"{old}; module load fxstack; mv {aside} {link}; module load fxstack; printenv FXSTACK_RELEASE"
     )
-    assert Path(done.stdout.strip()).name in ("old", "tf2.20-aa"), done.stderr
+    assert Path(done.stdout.strip()).name == "tf2.20-aa", done.stderr

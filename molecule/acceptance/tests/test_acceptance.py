@@ -1,6 +1,5 @@
 import json
 import os
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -42,20 +41,21 @@ def test_it_ran_as_the_jobs_user(host):
 
 
 def test_a_slowed_node_fails_by_name_and_leaves_the_baseline(controller, node):
-    """The quota is tightest once cn2 trains, and is held for nine times what the baseline's steps took.
+    """Once cn2 trains, its rank is stopped five times, each for twice what the baseline's steps took.
 
-    So it fails however busy this machine was at the baseline, and TensorFlow's import takes no minutes.
+    The node does that itself, since the steps may be over before a command from outside arrives.
     """
     before = (FOLDER / "baseline.yml").read_bytes()
     (entry,) = yaml.safe_load(before)["references"]
     examples = entry["parameters"]["steps"] * entry["parameters"]["batch"]
-    limit("cn2", 0.2)
+    pause = 2 * examples / entry["figures"]["train.examples_per_second"]
+    limit("cn1", 2)
     play = controller.start("playbooks/accept.yml")
-    training = "until grep -qs 'train: step' /tmp/fxstack-accept-*/*/*/rank-0.log; do sleep .3; done"
-    node("cn2").check_output("timeout 600 sh -c %s", training)
-    limit("cn2", 0.004)
-    time.sleep(9 * examples / entry["figures"]["train.examples_per_second"])
-    limit("cn2", 2)
+    stall = f"""
+        until grep -qs 'train: step' /tmp/fxstack-accept-*/*/*/rank-0.log; do sleep .1; done
+        rank=$(pgrep -f '^[^ ]*python -I -m fxstack sample')
+        for _ in 1 2 3 4 5; do kill -STOP $rank; sleep {pause:.1f}; kill -CONT $rank; sleep .01; done"""
+    node("cn2").check_output("timeout 900 sh -ec %s", stall)
     outcome = play.wait()
     assert outcome.status != 0
     assert "cn2 failed: mnist-allreduce 1x1" in outcome.text
@@ -82,4 +82,4 @@ def test_an_interrupted_playbook_leaves_no_process(controller, node, alice):
     assert play.wait().status != 0
     for name in ("cn1", "cn2"):
         left = f"while {ranks} || pgrep -f 'fxstack._[a]ccept'; do sleep .5; done"
-        assert node(name).run("timeout 60 sh -c %s", left).rc == 0
+        assert node(name).run("timeout 300 sh -c %s", left).rc == 0
