@@ -142,7 +142,7 @@ class Dispatcher final : public tf::OpKernel {
  public:
   Dispatcher(tf::OpKernelConstruction* c, const Op& op, Factory* stock)
       : OpKernel(c), ours_(op.make(GraphNode(def()))) {
-    // With a status of its own, since it refuses some nodes that we cover, such as dilated gradients.
+    // With a status of its own, since a node that extends the op must outlive its refusal.
     const auto properties =
         std::make_shared<const tf::NodeProperties>(op_def(), def(), c->input_types(), c->output_types());
     tf::OpKernelConstruction own(c->device_type(), c->device(), c->device()->GetAllocator({}),
@@ -150,7 +150,7 @@ class Dispatcher final : public tf::OpKernel {
                                  c->input_memory_types(), c->output_memory_types(), c->graph_def_version(),
                                  &stock_status_);
     stock_.reset(stock->Create(&own));
-    if (!ours_) c->SetStatus(stock_status_);
+    if (!(ours_ && op.extends && op.extends(GraphNode(def())))) c->SetStatus(stock_status_);
   }
 
   void Compute(tf::OpKernelContext* context) override {

@@ -50,6 +50,9 @@ struct Op {
   std::function<Kernel(const Node&)> make;  // Gives an empty kernel for attributes that are not covered.
   std::vector<const char*> float_types = {"T"};
   std::vector<const char*> int32_types = {};
+  // A node that TensorFlow's kernel refuses at construction is refused, unless this says that it asks for a
+  // feature which only our kernel has.
+  std::function<bool(const Node&)> extends = nullptr;
 };
 
 std::vector<Op> convolution_ops();

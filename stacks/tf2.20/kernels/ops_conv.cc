@@ -61,14 +61,19 @@ Kernel gradient(const Node& node, int wanted) {
   };
 }
 
+bool is_dilated(const Node& node) {
+  const auto sliding = Sliding::of(node);
+  return sliding && sliding->dilated();
+}
+
 }  // namespace
 
 std::vector<Op> convolution_ops() {
   return {
       {"Conv2D", [](const Node& node) { return forward(node, Fusion{}); }},
       {"_FusedConv2D", [](const Node& node) { return forward(node, Fusion::of(node)); }},
-      {"Conv2DBackpropInput", [](const Node& node) { return gradient(node, 0); }},
-      {"Conv2DBackpropFilter", [](const Node& node) { return gradient(node, 1); }},
+      {"Conv2DBackpropInput", [](const Node& node) { return gradient(node, 0); }, {"T"}, {}, is_dilated},
+      {"Conv2DBackpropFilter", [](const Node& node) { return gradient(node, 1); }, {"T"}, {}, is_dilated},
   };
 }
 
