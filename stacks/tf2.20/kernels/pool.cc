@@ -27,6 +27,27 @@ struct Patch {
   }
 };
 
+#ifdef __aarch64__
+constexpr bool kVectorsKeepNan = true;
+#else
+constexpr bool kVectorsKeepNan = false;
+#endif
+
+// TensorFlow takes a pixel's channels in aligned vectors of this many, and the rest one by one.
+constexpr long kStockLanes = 4;
+
+// Its scalar code ignores NaN, so this computes those channels again for the pixel at offset `at` of y.
+void drop_nans_outside_vectors(const Patch& patch, Range lines, const float* image, float* y, long at) {
+  const long end = at + patch.channels, head = std::min(end, round_up(at, kStockLanes));
+  for (const Range scalars : {Range{at, head}, Range{std::max(head, end - end % kStockLanes), end}}) {
+    for (long i = scalars.begin; i < scalars.end; ++i) {
+      if (!std::isnan(y[i])) continue;
+      y[i] = -FLT_MAX;
+      patch.each(lines, [&](long from, long) { y[i] = std::max(y[i], image[from + i - at]); });
+    }
+  }
+}
+
 void gradient_lines(const Pool& s, const float* x, const float* dy, float* dx, Range lines) {
   fill(dx + lines.begin * s.w.in * s.channels, lines.size() * s.w.in * s.channels, 0);
   const Range reaching = s.h.outputs_touching(lines);
@@ -81,6 +102,10 @@ void max_pool(Threads& threads, const Pool& pool, const float* x, float* y) {
           FX_UNROLL for (int v = 0; v < 4; ++v) c.put(y + (line * s.w.out + ow) * s.channels, v, best[v]);
         }
       }
+      if (!kVectorsKeepNan || s.channels % kStockLanes == 0) continue;
+      for (long ow = 0; ow < s.w.out; ++ow)
+        drop_nans_outside_vectors(Patch(s, line % s.h.out, down, ow, s.w.taps_of(ow)), {0, s.h.in}, image, y,
+                                  (line * s.w.out + ow) * s.channels);
     }
   });
 }

@@ -11,6 +11,8 @@ struct Pool {
   long channels;
 };
 
+// Treats NaN as TensorFlow does on the same processor. On x86_64 that ignores it. On Arm it gives NaN, except
+// in those channels of a pixel that do not fill an aligned group of four floats of y.
 void max_pool(Threads& threads, const Pool& s, const float* x, float* y);
 // Of equal values in a window, the first gets the gradient.
 void max_pool_gradient(Threads& threads, const Pool& s, const float* x, const float* dy, float* dx);

@@ -19,7 +19,8 @@ namespace fxstack {
 constexpr long kLanes = 16;
 
 // first(n) selects the first n lanes, for any n. A load reads no other lane, and gives zero there.
-// max() and min() give NaN if their first argument is NaN.
+// max() and min() give NaN if their first argument is NaN. If only the second is, they give NaN on Arm and
+// the first elsewhere, as TensorFlow's vectors do.
 #ifdef __aarch64__
 
 typedef svfloat32_t Vec __attribute__((arm_sve_vector_bits(512)));
