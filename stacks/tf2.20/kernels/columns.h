@@ -1,6 +1,7 @@
 // Passes over a matrix that keep something for each column in registers.
 #pragma once
 
+#include "long_sum.h"
 #include "threads.h"
 #include "vec.h"
 
@@ -28,16 +29,18 @@ struct Area {
   Range rows, columns;
 };
 
+// The rows that a pass takes before it moves on to the next columns.
+constexpr long kPassRows = 48;
+
 // Calls f(columns, first row, end row) over an area of a matrix of n columns. The hardware does not prefetch
 // down a column, so f should call prefetch() on each row that it reads.
 template <class F>
 FX_INLINE void for_columns(Area area, long n, F f) {
-  constexpr long kRows = 48;
-  for (long i = area.rows.begin; i < area.rows.end; i += kRows) {
+  for (long i = area.rows.begin; i < area.rows.end; i += kPassRows) {
     for (long j = area.columns.begin; j < area.columns.end; j += Columns::kWidth) {
       const long next =
-          j + Columns::kWidth < area.columns.end ? j + Columns::kWidth : kRows * n + area.columns.begin;
-      f(Columns(j, n, next), i, std::min(area.rows.end, i + kRows));
+          j + Columns::kWidth < area.columns.end ? j + Columns::kWidth : kPassRows * n + area.columns.begin;
+      f(Columns(j, n, next), i, std::min(area.rows.end, i + kPassRows));
     }
   }
 }
@@ -54,13 +57,21 @@ inline void sum_in_parts(Threads& threads, long rows, long n, long count, float*
       const Range columns{std::max(0L, begin - part * lines) * Columns::kWidth,
                           std::min(n, (end - part * lines) * Columns::kWidth)};
       float* sums = part ? partial.data() + (part - 1) * stride : out;
-      for (long i = 0; i < count; ++i) fill(sums + i * n + columns.begin, columns.size(), 0);
-      add({{rows * part / parts, rows * (part + 1) / parts}, columns}, sums);
+      const auto row = [&](long i) { return sums + i * n + columns.begin; };
+      for (long i = 0; i < count; ++i) fill(row(i), columns.size(), 0);
+      // One call of add() makes a whole chain, since a call for each pass would cost too much.
+      constexpr long kRows = LongSum::kChain * kPassRows;
+      LongSum sum(1);
+      for (long i = rows * part / parts, last = rows * (part + 1) / parts; i < last; i += kRows) {
+        sum.next_block(count, columns.size(), row);
+        add({{i, std::min(last, i + kRows)}, columns}, sums);
+      }
+      sum.finish(count, columns.size(), row);
     }
   });
   for_ranges(threads, count * n, parts - 1, [&](long begin, long end) {
-    for (long part = 1; part < parts; ++part)
-      add_to(out + begin, end - begin, partial.data() + (part - 1) * stride + begin);
+    add_in_pairs(parts, end - begin,
+                 [&](long part) { return (part ? partial.data() + (part - 1) * stride : out) + begin; });
   });
 }
 

@@ -48,7 +48,7 @@ std::optional<Contraction> plan_turned(Axes axes, long innermost) {
 }  // namespace
 
 void matmul(Threads& threads, const Matmul& s, const float* a, const float* b, const float* bias, float* c) {
-  const long items = elements(s.batch);
+  const long items = elements(s.batch), block_depth = s.short_chains ? 64 : kMaxDepth;
   if (s.k.a != 1) {
     const auto locate = [&](long item, long k, long count, const float** a_rows, const float** b_rows) {
       const Offsets at = offsets_of(s.batch, item);
@@ -59,7 +59,8 @@ void matmul(Threads& threads, const Matmul& s, const float* a, const float* b, c
       }
     };
     sum_outer_products(threads, {items, s.m.size, s.n.size, s.m.c, s.k.size, [&](long) { return s.k.size; },
-                                 [&](long item) { return c + offsets_of(s.batch, item).c; }, locate});
+                                 [&](long item) { return c + offsets_of(s.batch, item).c; }, locate,
+                                 block_depth});
     return;
   }
   for_blocks(threads, items, s.m.size, s.n.size, s.k.size, kMaxRows, [&](const Block& block) {
@@ -74,7 +75,7 @@ void matmul(Threads& threads, const Matmul& s, const float* a, const float* b, c
       row = next;
       next = {next.a + m.a, next.c + m.c};
     }
-    multiply_bands(one, {b + at.b, s.k.size, s.k.b, s.n.b}, bias, block);
+    multiply_bands(one, {b + at.b, s.k.size, s.k.b, s.n.b, s.k.size, 0, block_depth}, bias, block);
   });
 }
 
@@ -107,6 +108,8 @@ std::optional<Contraction> plan_contraction(Axes axes) {
     plan.copy[0] = make_dense(&Axis::a, {&batch, &m, &k});
   k = merged(k);
   plan.product = {batch, take_last(m), n[0], take_last(k)};
+  Matmul& s = plan.product;
+  s.short_chains = std::min(s.m.size, s.n.size) == 1 && s.k.size <= 2048;
   return plan;
 }
 
@@ -121,12 +124,12 @@ void contract(Threads& threads, const Contraction& plan, const float* a, const f
   }
   const Matmul& s = plan.product;
   const long size = elements(s.batch) * s.m.size * s.n.size;
-  const bool turned = !plan.turn.empty(), starts_from_bias = !turned && s.k.a == 1 && s.n.size == bias.size;
+  const bool turned = !plan.turn.empty(), adds_bias = !turned && s.k.a == 1 && s.n.size == bias.size;
   const Buffer transposed(turned ? size : 0);
-  matmul(threads, s, operands[0], operands[1], starts_from_bias ? bias.values : nullptr,
+  matmul(threads, s, operands[0], operands[1], adds_bias ? bias.values : nullptr,
          turned ? transposed.data() : c);
   if (turned) strided_copy(threads, plan.turn, transposed.data(), c);
-  if (!bias.values || starts_from_bias) return;
+  if (!bias.values || adds_bias) return;
   for_ranges(threads, size / bias.size, bias.size, [=](long begin, long end) {
     for (long i = begin; i < end; ++i) add_to(c + i * bias.size, bias.size, bias.values);
   });

@@ -11,6 +11,8 @@ namespace fxstack {
 struct Matmul {
   Axes batch;
   Axis m, n, k;
+  // TensorFlow sums a product with a vector in several chains. While those are short, ours must be too.
+  bool short_chains = false;
 };
 
 // A must have stride 1 in k, and B in n or k; or else A in m and B in n, with no bias.

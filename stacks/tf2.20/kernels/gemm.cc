@@ -1,5 +1,6 @@
 #include "gemm.h"
 
+#include "long_sum.h"
 #include "pack.h"
 
 namespace fxstack {
@@ -8,7 +9,6 @@ namespace {
 constexpr long kMaxColumns = 512;
 constexpr long kMaxStripRows = 384;
 constexpr long kWorkPerTask = 1 << 19;  // Multiply-adds: about ten microseconds.
-const float kZeros[kPanel] = {};
 
 float* thread_panel() {
   thread_local Buffer panel(kMaxDepth * kPanel);
@@ -19,7 +19,7 @@ float* thread_panel() {
 long even_part(long all, long most, long unit) { return round_up(ceil_div(all, ceil_div(all, most)), unit); }
 
 void run_rows(Layout layout, const std::vector<Row>& rows, const Step* steps, const Step* steps_end,
-              const float* panel, const float* start, long column, long width, bool cold) {
+              const float* panel, bool accumulate, const float* bias, long column, long width, bool cold) {
   const long vectors = ceil_div(width, kLanes), height = tile_rows(vectors);
   const long whole = rows.size() / height, rest = rows.size() % height;
   Tiles tiles{rows.data(),
@@ -27,10 +27,11 @@ void run_rows(Layout layout, const std::vector<Row>& rows, const Step* steps, co
               steps,
               steps_end,
               panel,
-              start,
+              bias,
               column,
               width - (vectors - 1) * kLanes,
-              cold && steps != steps_end};
+              cold && steps != steps_end,
+              accumulate};
   if (whole) run_tiles(layout, vectors, height, tiles);
   tiles.rows += whole * height;
   tiles.count = 1;
@@ -55,16 +56,18 @@ void pack_weights(float* panel, const Weights& b, long k, long end, long column,
 // One block of one result, over k from `begin` to `end`.
 void outer_block(const OuterProducts& p, const Block& block, long item, long begin, long end, float* c,
                  long stride) {
+  const auto result = [&](long i) { return c + (block.row + i) * stride + block.column; };
   if (begin == end) {
-    for (long i = 0; i < block.rows; ++i) fill(c + (block.row + i) * stride + block.column, block.columns, 0);
+    for (long i = 0; i < block.rows; ++i) fill(result(i), block.columns, 0);
     return;
   }
   thread_local Buffer scratch;
-  const long most = even_part(end - begin, kMaxDepth, kLanes);
+  const long most = even_part(end - begin, p.block_depth, kLanes);
   float* strips = scratch.reserve(round_up(block.rows, kStrip) * most);
   float* panel = thread_panel();
   std::vector<Row> rows(block.rows);
   const float *a[kMaxDepth], *b[kMaxDepth];
+  LongSum sum;
   for (long k = begin, rows_depth = 0; k < end; k += most) {
     const Step step{0, 0, std::min(most, end - k)};
     if (step.depth != rows_depth) {
@@ -73,14 +76,16 @@ void outer_block(const OuterProducts& p, const Block& block, long item, long beg
         for (long j = i; j < std::min(i + kStrip, block.rows); ++j)
           rows[j] = {strips + i * step.depth + j - i, c + (block.row + j) * stride};
     }
+    sum.next_block(block.rows, block.columns, result);
     p.locate(item, k, step.depth, a, b);
     pack_strips(strips, a, block.row, step.depth, block.rows);
     for (long j = block.column, last = j + block.columns; j < last; j += kPanel) {
       const long width = std::min(kPanel, last - j);
       pack_panel(panel, b, j, step.depth, width);
-      run_rows(kStrips, rows, &step, &step + 1, panel, k == begin ? kZeros : nullptr, j, width, false);
+      run_rows(kStrips, rows, &step, &step + 1, panel, k != begin, nullptr, j, width, false);
     }
   }
+  sum.finish(block.rows, block.columns, result);
 }
 
 }  // namespace
@@ -118,8 +123,13 @@ void multiply_bands(const std::vector<Band>& bands, const Weights& b, const floa
   };
   std::vector<Part> parts;
   std::vector<Step> steps;
+  // One for each band, since the bands skip different blocks of k.
+  std::vector<LongSum> sums(bands.size());
+  const auto results = [&](const Band& band) {
+    return [&](long i) { return band.rows[i].c + block.column; };
+  };
   float* panel = thread_panel();
-  const long most = even_part(b.depth, kMaxDepth, kLanes);
+  const long most = even_part(b.depth, b.block_depth, kLanes);
   for (long k = 0; k < b.depth; k += most) {
     const long end = std::min(k + most, b.depth);
     long low = end, high = k;  // The rows of B that some band needs.
@@ -138,19 +148,21 @@ void multiply_bands(const std::vector<Band>& bands, const Weights& b, const floa
         high = std::max(high, to);
       }
       // A band with no runs still has to be written, once.
-      if (band.runs.empty() ? k == 0 : steps.size() > before)
-        parts.push_back({&band, before, steps.size(), band.runs.empty() || band.runs[0].k >= k});
+      if (band.runs.empty() ? k > 0 : steps.size() == before) continue;
+      parts.push_back({&band, before, steps.size(), band.runs.empty() || band.runs[0].k >= k});
+      sums[&band - bands.data()].next_block(band.rows.size(), block.columns, results(band));
     }
     for (long j = block.column, last = j + block.columns; j < last; j += kPanel) {
       const long width = std::min(kPanel, last - j);
       pack_weights(panel + (low - k) * round_up(width, kLanes), b, low, high, j, width);
       for (const Part& part : parts) {
-        const float* start = !part.starts ? nullptr : bias ? bias + j : kZeros;
         run_rows(kRows, part.band->rows, steps.data() + part.steps, steps.data() + part.steps_end, panel,
-                 start, j, width, j == block.column);
+                 !part.starts, bias ? bias + j : nullptr, j, width, j == block.column);
       }
     }
   }
+  for (size_t i = 0; i < bands.size(); ++i)
+    sums[i].finish(bands[i].rows.size(), block.columns, results(bands[i]));
 }
 
 void sum_outer_products(Threads& threads, const OuterProducts& p) {
@@ -172,8 +184,9 @@ void sum_outer_products(Threads& threads, const OuterProducts& p) {
   for_ranges(threads, p.items * p.m, splits * p.n, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
       float* c = p.c(i / p.m) + i % p.m * p.c_stride;
-      for (long split = 1; split < splits; ++split)
-        add_to(c, p.n, partial.data() + (split - 1) * p.items * size + i * p.n);
+      add_in_pairs(splits, p.n, [&](long split) {
+        return split ? partial.data() + (split - 1) * p.items * size + i * p.n : c;
+      });
     }
   });
 }

@@ -24,6 +24,7 @@ struct Weights {
   const float* data;
   long depth, k_stride, n_stride;
   long tap_depth = depth, tap_stride = 0;
+  long block_depth = kMaxDepth;  // The most values of k that a tile sums in one chain.
 };
 
 // Rows k to k + depth of B meet the floats at row.a + a.
@@ -50,6 +51,7 @@ struct OuterProducts {
   // Gives a[k] and b[k] for `count` values of k, at most kMaxDepth. They must last until this thread asks
   // again.
   std::function<void(long item, long k, long count, const float** a, const float** b)> locate;
+  long block_depth = kMaxDepth;
 };
 
 void sum_outer_products(Threads& threads, const OuterProducts& p);

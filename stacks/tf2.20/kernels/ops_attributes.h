@@ -28,7 +28,7 @@ struct Fusion {
 
   static std::optional<Fusion> of(const Node& node);
   bool fits(const Call& call, long channels) const;
-  // For the product to start from, or null.
+  // For the product to add, or null.
   const float* bias(const Call& call) const { return first == kBias ? call.floats(2) : nullptr; }
   // Does all the rest, in place.
   void finish(Call& call, float* y, long rows, long channels) const;

@@ -1,6 +1,7 @@
 // Ops that compute each element from the same element of their inputs, with broadcasting.
 #include "axes.h"
 #include "op.h"
+#include "reduce.h"
 #include "vec_math.h"
 
 namespace fxstack {
@@ -97,15 +98,7 @@ bool add_n(Call& call) {
     if (call.shape(i) != shape) return false;
     x[i] = call.floats(i);
   }
-  float* y = call.output(0, shape, {0, 1});
-  for_ranges(call, call.elements(0), count, [&](long begin, long end) {
-    // In pieces that stay in L1 between the inputs.
-    for (long at = begin; at < end; at += 4096) {
-      const long n = std::min(4096L, end - at);
-      map(y + at, n, add, x[0] + at, x[1] + at);
-      for (int i = 2; i < count; ++i) add_to(y + at, n, x[i] + at);
-    }
-  });
+  sum_arrays(call, call.elements(0), x, call.output(0, shape, {0, 1}));
   return true;
 }
 

@@ -28,6 +28,13 @@ FX_INLINE float sum(const float* x, long n) { return sum_lanes(fold(x, n, splat(
 // Long rows go in pieces, for the threads and for accuracy.
 constexpr long kPiece = 1 << 13;
 
+// For a row of any length that one thread has to itself.
+float sum_halves(const float* x, long n) {
+  if (n <= kPiece) return sum(x, n);
+  const long half = round_up(n / 2, 4 * kLanes);
+  return sum_halves(x, half) + sum_halves(x + half, n - half);
+}
+
 template <class F>
 void sum_pieces(Threads& threads, long rows, long n, const float* x, float divisor, float* out, F of_piece) {
   const long pieces = ceil_div(n, kPiece);
@@ -92,6 +99,32 @@ float sum_squares(Threads& threads, long n, const float* x) {
   return total;
 }
 
+void sum_arrays(Threads& threads, long n, const std::vector<const float*>& x, float* y) {
+  constexpr long kFloats = 4096;  // A piece stays in L1 between the arrays.
+  constexpr long kGroup = 8;      // Arrays that are added to each other before they meet the sum.
+  const long count = x.size();
+  for_ranges(threads, n, count, [&](long begin, long end) {
+    const Buffer group(count > kGroup ? kFloats : 0);
+    for (long at = begin; at < end; at += kFloats) {
+      const long size = std::min(kFloats, end - at);
+      const auto result = [&](long) { return y + at; };
+      LongSum sum;
+      for (long i = 0; i < count; i += kGroup) {
+        sum.next_block(1, size, result);
+        if (i + 1 == count) {
+          add_to(y + at, size, x[i] + at);
+          break;
+        }
+        float* to = i ? group.data() : y + at;
+        map(to, size, add, x[i] + at, x[i + 1] + at);
+        for (long j = i + 2; j < std::min(count, i + kGroup); ++j) add_to(to, size, x[j] + at);
+        if (i) add_to(y + at, size, to);
+      }
+      sum.finish(1, size, result);
+    }
+  });
+}
+
 void softmax(Threads& threads, long rows, long n, const float* x, float* y) {
   for_ranges(threads, rows, 4 * n, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
@@ -99,7 +132,7 @@ void softmax(Threads& threads, long rows, long n, const float* x, float* y) {
       float* out = y + i * n;
       const Vec most = splat(max_lanes(fold(in, n, splat(-INFINITY), larger, larger)));
       map(out, n, [&](Vec v) FX_LAMBDA { return exp(v - most); }, in);
-      map(out, n, [](Vec a, Vec b) { return a * b; }, out, Repeated{splat(1 / sum(out, n))});
+      map(out, n, [](Vec a, Vec b) { return a * b; }, out, Repeated{splat(1 / sum_halves(out, n))});
     }
   });
 }

@@ -1,4 +1,4 @@
-// Reductions along one axis of a matrix.
+// Reductions along one axis of a matrix, or across arrays.
 #pragma once
 
 #include "threads.h"
@@ -9,6 +9,9 @@ namespace fxstack {
 void sum_rows(Threads& threads, long rows, long n, const float* x, float divisor, float* out);
 void sum_columns(Threads& threads, long items, long rows, long n, const float* x, float divisor, float* out);
 float sum_squares(Threads& threads, long n, const float* x);
+
+// The sum of two or more arrays of n floats. `y` may be the first or the second.
+void sum_arrays(Threads& threads, long n, const std::vector<const float*>& x, float* y);
 
 // Of each row. `y` may be `x`.
 void softmax(Threads& threads, long rows, long n, const float* x, float* y);

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <string>
 
 #include "batch_norm.h"
 #include "contraction.h"
@@ -38,16 +39,18 @@ struct Pretend final : Threads {
   }
 };
 
-void check(const char* what, const Doubles& expected, const std::function<void(Threads&, float*)>& compute) {
+// The tolerance is a share of the largest value, or of `scale` if that is more.
+void check(const char* what, const Doubles& expected, const std::function<void(Threads&, float*)>& compute,
+           double tolerance = 2e-5, double scale = 1) {
   Floats got(expected.size(), NAN);
   Pretend threads;
   compute(threads, got.data());
-  double scale = 1;
-  for (double value : expected) scale = std::max(scale, std::fabs(value));
+  for (double value : expected)
+    if (std::isfinite(value)) scale = std::max(scale, std::fabs(value));
   ++checks;
   for (size_t i = 0; i < got.size(); ++i) {
-    if (std::fabs(got[i] - expected[i]) <= 2e-5 * scale) continue;
-    std::printf("check %d, %s: element %zu is %g, not %g\n", checks, what, i, got[i], expected[i]);
+    if (std::fabs(got[i] - expected[i]) <= tolerance * scale || got[i] == expected[i]) continue;
+    std::printf("check %d, %s: element %zu is %.9g, not %.9g\n", checks, what, i, got[i], expected[i]);
     ++failures;
     return;
   }
@@ -183,6 +186,73 @@ void pooling() {
         [&](Threads& t, float* out) { max_pool_gradient(t, s, x.data(), dy.data(), out); });
 }
 
+// Each window is two pixels, of which one is NaN. The patterns are those of TensorFlow 2.20's aarch64 wheel.
+void pooling_of_nan(const std::string& on_arm, long n) {
+  const long pixels = on_arm.size() / n;
+  const Pool s{1, {1, 1, 1, 1, 1, 0}, {2 * pixels, pixels, 2, 2, 1, 0}, n};
+  Floats x = noise(2 * pixels * n);
+  Doubles expected(pixels * n);
+  for (long at = 0; at < pixels * n; ++at) {
+    const long left = at / n * 2 * n + at % n, side = pick(0, 1);
+    x[left + side * n] = NAN;
+    expected[at] = x[left + (1 - side) * n];
+#ifdef __aarch64__
+    if (on_arm[at] == 'N') expected[at] = INFINITY;
+#endif
+  }
+  check("max pool of NaN", expected, [&](Threads& t, float* out) {
+    max_pool(t, s, x.data(), out);
+    std::replace_if(out, out + expected.size(), [](float y) { return std::isnan(y); }, INFINITY);
+  });
+}
+
+// Equal terms are the worst case, since their rounding errors do not cancel. A tile's one chain of 192 is off
+// by up to 2e-6, and no length may add much to that.
+void long_sums() {
+  constexpr long kLong = 1 << 21;
+  const Floats tenths(kLong, 0.1f), ones(kLong, 1);
+  const float *x = tenths.data(), *w = ones.data();
+  const auto all_equal = [](const char* what, long n, double value, auto compute) {
+    check(what, Doubles(n, value), compute, 2.5e-6, 0);
+  };
+  const double tenth = 0.1f;
+  const long k = kLong / 2;
+  all_equal("long product", 4, k * tenth, [&](Threads& t, float* out) {
+    matmul(t, {{}, {2, k, 0, 2}, {2, 0, 1, 1}, {k, 1, 2, 0}}, x, w, nullptr, out);
+  });
+  all_equal("long outer products", 4, k * tenth, [&](Threads& t, float* out) {
+    matmul(t, {{}, {2, 1, 0, 2}, {2, 0, 1, 1}, {k, 2, 2, 0}}, x, w, nullptr, out);
+  });
+  const Floats bias(2, 1e6f);
+  all_equal("large bias", 4, 1e6 + 190 * tenth, [&](Threads& t, float* out) {
+    matmul(t, {{}, {2, 190, 0, 2}, {2, 0, 1, 1}, {190, 1, 2, 0}}, x, w, bias.data(), out);
+  });
+  // Each pixel has its own four of the nine taps.
+  const Window padded{2, 2, 3, 1, 1, 1};
+  all_equal("long convolution", 8, 4 * 20000 * tenth, [&](Threads& t, float* out) {
+    conv_forward(t, {1, padded, padded, 1, 20000, 2}, x, w, nullptr, out);
+  });
+  all_equal("long column", 1, kLong * tenth,
+            [&](Threads& t, float* out) { sum_columns(t, 1, kLong, 1, x, 1, out); });
+  all_equal("long row", 1, kLong * tenth, [&](Threads& t, float* out) { sum_rows(t, 1, kLong, x, 1, out); });
+  all_equal("many arrays", 20, 20001 * tenth,
+            [&](Threads& t, float* out) { sum_arrays(t, 20, std::vector(20001, x), out); });
+
+  Floats logits(kLong / 8, -2.3f);
+  logits[0] = 0;
+  const double rest = std::exp(double{logits[1]}), whole = 1 + (logits.size() - 1) * rest;
+  all_equal("long softmax", 1, 1 / whole, [&](Threads& t, float* out) {
+    softmax(t, 1, logits.size(), logits.data(), logits.data());
+    *out = logits[0];
+  });
+
+  Floats infinite(20000, 1);
+  infinite[5] = INFINITY;
+  all_equal("Inf in a long product", 2, INFINITY, [&](Threads& t, float* out) {
+    matmul(t, {{}, {1, 20000, 0, 2}, {2, 0, 1, 1}, {20000, 1, 2, 0}}, infinite.data(), w, nullptr, out);
+  });
+}
+
 // To 5 parts in ten million, from tiny arguments to large.
 template <class F>
 void accuracy(const char* what, F f, double (*exact)(double)) {
@@ -203,6 +273,10 @@ int main(int argc, char** argv) {
   accuracy("exp", [](Vec x) { return fxstack::exp(x); }, std::exp);
   accuracy("tanh", [](Vec x) { return fxstack::tanh(x); }, std::tanh);
   accuracy("erf", [](Vec x) { return fxstack::erf(x); }, std::erf);
+  long_sums();
+  pooling_of_nan("NNNNNNNNNNNNNNNN", 8);
+  pooling_of_nan("NNNNNNNN....NNNN....NNNN....NNNNNNNN", 9);
+  pooling_of_nan("NNNNNNNN....NNNNNNNN....NNNNNNNN....NNNNNNNN", 11);
   for (int round = argc > 1 ? std::atoi(argv[1]) : 100; round > 0; --round) {
     convolution();
     contraction();

@@ -1,5 +1,6 @@
 // The inner loop of every product: tiles of C that stay in registers while a packed panel of B goes by.
-// tile_sve.S knows the layout of these structures.
+// A tile's sums start from zero and meet C or the bias only at the end, so that small terms are never added
+// one by one to a large number. tile_sve.S knows the layout of these structures.
 #pragma once
 
 #include "vec.h"
@@ -35,10 +36,11 @@ struct Tiles {
   const Step* steps;
   const Step* steps_end;
   const float* panel;  // Rows of whole vectors.
-  const float* start;  // What each row of sums starts from, or null to add to C.
+  const float* bias;   // Added to each row, unless null or `accumulate` is set.
   long column;         // The panel's first, in C.
   long last_lanes;     // Columns in its last vector.
   long cold;           // Whether A is likely to come from memory, and so is worth prefetching. Needs a step.
+  long accumulate;     // Whether to add to C, or to replace it.
 };
 
 #ifdef __aarch64__

@@ -22,9 +22,9 @@ void run_rows(Layout layout, long rows, const Tiles& t) {
     float* c = t.rows[i].c + t.column;
     const float* a = layout == kRows ? t.rows[i].a : t.rows[i - i % rows].a + i % rows;
     Part row[kParts] = {}, sum[kParts];
-    std::memcpy(row, t.start ? t.start : c, bytes);
+    if (const float* base = t.accumulate ? c : t.bias) std::memcpy(row, base, bytes);
 #pragma GCC unroll 16
-    for (long p = 0; p < kParts; ++p) sum[p] = row[p];
+    for (long p = 0; p < kParts; ++p) sum[p] = Part{};
     for (const Step* step = t.steps; step != t.steps_end; ++step) {
       a += step->skip;
       const Part* b = reinterpret_cast<const Part*>(t.panel) + step->b * kParts;
@@ -34,7 +34,7 @@ void run_rows(Layout layout, long rows, const Tiles& t) {
       }
     }
 #pragma GCC unroll 16
-    for (long p = 0; p < kParts; ++p) row[p] = sum[p];
+    for (long p = 0; p < kParts; ++p) row[p] += sum[p];
     std::memcpy(c, row, bytes);
   }
 }

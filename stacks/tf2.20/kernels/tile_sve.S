@@ -5,6 +5,7 @@
 //   x1-x12  A's rows   x14  tiles left   x17  depth left            x23, x24  scratch
 //   z0-z23  sums       x15  step         z24-z27  B                 z28-z31  A, in turn
 //   p0  all lanes      p1  the last vector's lanes
+// Once a tile's sums are complete, x1-x12 point to C's rows, and z24-z31 hold C or the bias.
   .altmacro
   .text
 
@@ -12,9 +13,10 @@
   .set T_STEPS, 16
   .set T_STEPS_END, 24
   .set T_PANEL, 32
-  .set T_START, 40
+  .set T_BIAS, 40
   .set T_COLUMN, 48
   .set T_COLD, 64
+  .set T_ACCUMULATE, 72
   .set STRIP_BYTES, 48
 
 // One instruction each: only a macro's argument can turn a number into a register's name.
@@ -27,28 +29,57 @@
 .macro multiply_add ZZ, ZA, ZB
   fmla z\ZZ\().s, p0/m, z\ZA\().s, z\ZB\().s
 .endm
-.macro load_start ZZ, PP, AT
+.macro add_vector ZZ, ZA
+  fadd z\ZZ\().s, z\ZZ\().s, z\ZA\().s
+.endm
+.macro load_bias ZZ, PP, AT
   ld1w z\ZZ\().s, p\PP/z, [x23, \AT, mul vl]
 .endm
-.macro load_c ZZ, PP, XX
-  ld1w z\ZZ\().s, p\PP/z, [x24, x\XX, lsl 2]
+.macro load_c ZZ, PP, XR, XC
+  ld1w z\ZZ\().s, p\PP/z, [x\XR, x\XC, lsl 2]
 .endm
-.macro store_c ZZ, PP, XX
-  st1w z\ZZ\().s, p\PP, [x24, x\XX, lsl 2]
+.macro store_c ZZ, PP, XR, XC
+  st1w z\ZZ\().s, p\PP, [x\XR, x\XC, lsl 2]
 .endm
-.macro load_row XX, AT
-  ldp x\XX, x24, [x13, \AT]
+.macro load_pointer XX, AT
+  ldr x\XX, [x13, \AT]
 .endm
 .macro advance XX, BY
   add x\XX, x\XX, \BY
 .endm
 
-// Moves row `row` of the sums with OP, one of load_start, load_c and store_c.
-.macro move_row OP, BASE
-  .set col, 0
-  .rept nv
-    \OP %(row * nv + col), %((col + 1) / nv), %(\BASE + col)
-    .set col, col + 1
+// Calls OP for each vector of sums, with its register, row, column and predicate.
+.macro each_sum OP
+  .set sum, 0
+  .rept nr * nv
+    .set col, sum - sum / nv * nv
+    \OP %sum, %(sum / nv), %col, %((col + 1) / nv)
+    .set sum, sum + 1
+  .endr
+.endm
+.macro clear_sum ZZ, ROW, COL, PP
+  movi v\ZZ\().2d, 0  // This clears the rest of the SVE register too.
+.endm
+.macro add_bias ZZ, ROW, COL, PP
+  .if \ROW == 0
+    load_bias %(24 + \COL), \PP, \COL
+  .endif
+  add_vector \ZZ, %(24 + \COL)
+.endm
+.macro add_c ZZ, ROW, COL, PP
+  load_c %(24 + \ZZ - \ZZ / 8 * 8), \PP, %(\ROW + 1), %(19 + \COL)
+  add_vector \ZZ, %(24 + \ZZ - \ZZ / 8 * 8)
+.endm
+.macro store_sum ZZ, ROW, COL, PP
+  store_c \ZZ, \PP, %(\ROW + 1), %(19 + \COL)
+.endm
+
+// Loads the member at offset AT of the first COUNT rows.
+.macro load_pointers COUNT, AT
+  .set row, 0
+  .rept \COUNT
+    load_pointer %(row + 1), %(row * 16 + \AT)
+    .set row, row + 1
   .endr
 .endm
 
@@ -138,26 +169,10 @@ tiles_\LAYOUT\()_\NV\()_\NR:
   ptrue p0.s
   whilelt p1.s, xzr, x23
 
-1:  // A tile: its sums start from C, or from `start`.
-  ldr x23, [x0, T_START]
-  cbnz x23, 2f
-  .set row, 0
-  .rept nr
-    load_row %(row + 1), %(row * 16)
-    move_row load_c, 19
-    .set row, row + 1
-  .endr
-  b 3f
-2:
-  .set row, 0
-  .rept nr
-    .if row < pointers
-      load_row %(row + 1), %(row * 16)
-    .endif
-    move_row load_start, 0
-    .set row, row + 1
-  .endr
-3:  // The hardware cannot foresee the next tile's rows of A and C.
+1:  // A tile.
+  load_pointers %pointers, 0
+  each_sum clear_sum
+  // The hardware cannot foresee the next tile's rows of A and C.
   ldr x15, [x0, T_STEPS]
   cmp x14, 1
   b.eq 9f
@@ -224,12 +239,17 @@ tiles_\LAYOUT\()_\NV\()_\NR:
   cmp x15, x23
   b.ne 4b
 
-  .set row, 0
-  .rept nr
-    ldr x24, [x13, row * 16 + 8]
-    move_row store_c, 19
-    .set row, row + 1
-  .endr
+  load_pointers %nr, 8
+  ldr x23, [x0, T_ACCUMULATE]
+  cbz x23, 91f
+  each_sum add_c
+  b 92f
+91:
+  ldr x23, [x0, T_BIAS]
+  cbz x23, 92f
+  each_sum add_bias
+92:
+  each_sum store_sum
   add x13, x13, nr * 16
   subs x14, x14, 1
   b.ne 1b
