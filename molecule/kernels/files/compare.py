@@ -10,6 +10,7 @@ import collections
 import json
 import os
 import pickle
+import re
 import sys
 import tempfile
 import traceback
@@ -27,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).parent))  # Python may have been started w
 
 import compare_cases
 import compare_keras
+import compare_sums
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import kernels as registry
@@ -64,7 +66,9 @@ def evaluate(case, function):
     try:
         return [x.numpy() for x in run(*arguments)]
     except tf.errors.OpError as error:
-        return f"{type(error).__name__}: {error.message}"
+        # From a graph, the reason stands between Python's stack and the function's name, which both vary.
+        reason = re.sub(r"(?s)^Graph execution error.*\n(.+?)\n\t \[\[.*", r"\1", error.message)
+        return f"{type(error).__name__}: {reason}"
 
 
 def with_library(arguments, cases, threads, folder):
@@ -137,7 +141,11 @@ def case_problems(case, one, several):
     expected = evaluate(case, case.reference or case.function)
     if isinstance(expected, str) != case.invalid:
         yield f"TensorFlow gives {expected if isinstance(expected, str) else 'no error'}"
-    yield difference(several[0], expected, 0 if case.exact else 3e-5)
+    if case.float64:
+        true = tf.nest.flatten(case.float64(*(tf.constant(x.astype(np.float64)) for x in case.inputs)))
+        yield compare_sums.too_inexact(several[0], expected, [x.numpy() for x in true])
+    else:
+        yield difference(several[0], expected, 0 if case.exact else 3e-5)
     yield wrong_kernels(several[1], case.ours, case.stock)
     # TensorFlow's own kernels round differently with more threads.
     exact = case.ours and not {op for op, how in several[1] if how == "tensorflow"} & compare_cases.SUMMING

@@ -8,6 +8,7 @@ import random
 import numpy as np
 import tensorflow as tf
 from compare_edges import Case, edges
+from compare_sums import sums
 
 raw = tf.raw_ops
 CONVOLUTION = ("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter")
@@ -156,9 +157,8 @@ def batch_norm(d, i):
 
 def max_pool(d, i):
     options = [d.randint(1, 4), d.randint(2, 4)], [d.randint(1, 3), d.randint(1, 3)], d.one("SAME", "VALID")
-    # Rounded, for ties. On Arm, TensorFlow treats NaN differently in channels after the last four.
-    n = d.channels(8) // 4 * 4 if is_poisoned(i) else d.channels(8)
-    x = d.normal(d.randint(1, 3), d.randint(4, 25), d.randint(4, 25), n).round(1)
+    # Rounded, for ties.
+    x = d.normal(d.randint(1, 3), d.randint(4, 25), d.randint(4, 25), d.channels(8)).round(1)
     return Case(f"{options}", lambda x: tf.nn.max_pool2d(x, *options), [x], ["MaxPool", "MaxPoolGrad"])
 
 
@@ -262,4 +262,4 @@ def generate(seed, count):
             shapes = [list(x.shape) for x in case.inputs]
             case.name = f"{case.ours[0]} {i} {case.name} {shapes}{' in a graph' if case.graph else ''}"
             cases.append(case)
-    return cases + list(edges(Dice(seed).normal))
+    return [*cases, *edges(Dice(seed).normal), *sums(seed)]

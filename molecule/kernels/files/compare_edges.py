@@ -8,6 +8,8 @@ from typing import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context, execute
+from tensorflow.python.framework import config
 
 raw = tf.raw_ops
 
@@ -25,6 +27,7 @@ class Case:
     poisoned: bool = False  # Inf in the upstream gradient
     invalid: bool = False
     exact: bool = False  # equal to the bit
+    float64: Callable | None = None  # gives the true values, by which both errors are measured
 
 
 def conv(x, w, padding="VALID", **options):
@@ -84,6 +87,33 @@ def unseeded():
     return tf.size(tf.unique(tf.concat([*both(), *both()], 0))[0]) > 30
 
 
+def deterministically(function):
+    def run(*inputs):
+        tf.config.experimental.enable_op_determinism()
+        try:
+            return function(*inputs)
+        finally:
+            config.disable_op_determinism()
+
+    return run
+
+
+def uniform(seed, graph):
+    """A kernel is constructed once for its attributes, so no other case may have this type of shape."""
+
+    def draw():
+        return raw.RandomUniform(shape=tf.constant([300], tf.int64), dtype=tf.float32, seed=seed)
+
+    return deterministically(lambda: tf.function(draw, autograph=False)() if graph else draw())
+
+
+def miscounted_fusion(a, b, bias):
+    """A fused convolution that claims two arguments and has one. Python has no function for this op."""
+    attributes = ("T", tf.float32.as_datatype_enum, "TArgs", [tf.float32.as_datatype_enum], "num_args", 2)
+    attributes += ("strides", [1] * 4, "padding", "SAME", "fused_ops", ["BiasAdd"], "num_host_args", 0)
+    return execute.execute(b"_FusedConv2D", 1, [a, b, bias], attributes, context.context())
+
+
 X, W, M = [2, 6, 6, 16], [3, 3, 16, 16], [20, 20]
 
 UNCOVERED = (
@@ -119,6 +149,10 @@ INVALID = (
     (None, partial(conv, strides=[2, 1, 1, 1]), X, W),
     (None, partial(conv, dilations=[1, 1]), X, W),
     (None, partial(conv, padding="EXPLICIT", explicit_paddings=[0, 0, -1, 0, 0, 0, 0, 0]), X, W),
+    (None, miscounted_fusion, X, W, [16]),
+    (None, uniform(0, graph=False)),
+    (None, uniform(0, graph=True)),
+    (None, conv_input(X, dilations=[2, 2, 2, 1]), W, X),
     ("Conv2DBackpropInput", conv_input([2, 7, 6, 16]), W, X),
     ("Conv2DBackpropInput", conv_input([2, -6, 6, 16]), W, X),
     ("Conv2DBackpropInput", conv_input([2, 6, 6]), W, X),
@@ -184,6 +218,9 @@ def edges(normal):
     )
 
     yield Case("no seed", unseeded, [], ["RandomUniform"], gradients=False)
+    yield Case(
+        "a seed, with determinism", uniform(7, False), [], ["RandomUniform"], gradients=False, exact=True
+    )
     for counter in (2**32 - 21, 2**64 - 21):
         function, ours = partial(stateless, [301], counter), ["StatelessRandomUniformV2"]
         yield Case(f"a carry after {counter}", function, [], ours, gradients=False, exact=True)
@@ -194,6 +231,18 @@ def edges(normal):
     for shape in ([2, 1, 1, 16], X):
         same = partial(conv, padding="SAME")
         yield Case(f"Inf on the padding of {shape}", same, [normal(*shape), w], ["Conv2D"], poisoned=True)
+
+    # Which NaNs TensorFlow's pooling keeps depends on the processor, the channel and the pixel.
+    for channels in (8, 9, 10, 11, 67):
+        x = normal(2, 6, 10, channels)
+        x[normal(*x.shape) > 0.3] = np.nan
+        x[normal(*x.shape) > 1.5] = -np.inf
+        yield Case(f"NaN in pooling {channels} channels", pool, [x], ["MaxPool", "MaxPoolGrad"], exact=True)
+
+    # These must outlast the steps that take the rounding errors out of a long sum.
+    a = normal(4, 20000)
+    a[0, 5], a[1, 5], a[2, 5], a[2, -5] = np.inf, np.nan, np.inf, -np.inf
+    yield Case("Inf in a long sum", tf.matmul, [a, normal(20000, 8)], ["MatMul"], gradients=False)
 
     extremes = np.resize(
         np.float32([0, -0.0, 1e-30, -1e-30, 50, -50, 200, -200, 3e38, -3e38, np.inf, -np.inf]), 300
@@ -206,6 +255,9 @@ def edges(normal):
     yield Case(
         "many pixels", partial(conv, padding="SAME"), [normal(*large), normal(3, 3, 24, 20)], ["Conv2D"]
     )
+    # Each of five threads gets one pixel, which must round as it does among others.
+    inputs = [normal(1, 5, 3, 3), normal(1, 3, 3, 150)]
+    yield Case("one pixel a thread", conv, inputs, ["Conv2D", "Conv2DBackpropInput"])
     yield Case("many columns", tf.matmul, [normal(30, 70), normal(70, 1100)], ["MatMul"])
     yield Case("long rows", tf.multiply, [normal(3, 70001), normal(3, 1)], ["Mul", "Sum"])
     yield Case("few rows", partial(tf.reduce_sum, axis=0), [normal(3, 70001)], ["Sum"])
