@@ -6,6 +6,7 @@ short_description: Find and install the OS packages that a node lacks
 description:
   - The site's proxy and repositories hold for this run only. dnf's and apt's own files are never
     edited.
+  - dnf resolves first. If it would change a core library or an MPI, nothing is installed.
 author: The fxstack maintainers
 attributes:
   check_mode:
@@ -48,6 +49,12 @@ options:
     type: list
     default: []
     elements: str
+  allow_changes:
+    description: For V(checked), the core libraries and MPI packages that dnf may upgrade or replace,
+      by name or by a pattern.
+    type: list
+    default: []
+    elements: str
   mirror_url:
     description: A mirror whose host is not in this run, such as http://login:8008.
     type: str
@@ -73,6 +80,10 @@ EXAMPLES = """
 RETURN = """
 missing:
   description: The packages' names.
+  type: list
+  returned: when checked
+changes:
+  description: What dnf would do. Each has an C(action), a C(name), C(before) and C(after).
   type: list
   returned: when checked
 can_install:

@@ -19,7 +19,8 @@ options:
   state:
     description:
       - V(checked) checks this host, and whether it reaches the other training nodes.
-      - V(reported) runs once, and fails with all hosts' findings if any is an error.
+      - V(reported) runs once, and fails with all hosts' findings if any is an error. It also lists
+        the OS packages that a deployment would install or change.
     type: str
     choices: [checked, reported]
     required: true

@@ -137,13 +137,21 @@ def test_dnf_installs_for_x86_64_beside_a_library_that_cannot_be_upgraded(tmp_pa
     assert "libffi-devel-3.1-24.el8.x86_64" in root.installed()
 
 
+def test_the_infiniband_transport_fits_a_node_whose_ucx_is_older(dvd, made, tmp_path):
+    root = Root(tmp_path / "root", ARCH, dvd / f"AppStream/Packages/ucx-1.15-1.el8.{ARCH}.rpm")
+    done = root.install(made / "tree/rpms", "--nobest", "--exclude=ucx", "ucx-ib")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"ucx-ib-1.15-1.el8.{ARCH}" in root.installed()
+
+
 def test_it_holds_no_more_than_it_should(made):
     bundle = Bundle(made / "b.tar")
     held = " ".join(bundle.under("rpms/Packages"))
     unwanted = r"/(glibc-2|kernel-core|coreutils-single|nginx-1.22|ruby|strace|gcc-toolset-13|tar|zlib)|el8_9"
     assert not re.search(unwanted, held)
     assert fixture.PERL_524 not in held
-    provides = sorted({*wanted.ALWAYS, "nginx", "python3.11", "gcc-toolset-12-gcc-c++"})
+    optional = ("ucx-ib", "ucx-rdmacm", "ucx-cma", "environment-modules")
+    provides = sorted({*wanted.ALWAYS, *optional, "nginx", "python3.11", "gcc-toolset-12-gcc-c++"})
     assert bundle.parts["rpms"] == {"distribution": "rocky", "release": "8.10", "provides": provides}
     assert verify.examine(made / "b.tar")["problems"] == []
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import random
 import re
 
 import pytest
 
 from fxstack import _checks
-from fxstack._checks import doctor
+from fxstack._checks import doctor, fapolicyd
 from fxstack._checks.model import Needs, no_missing_packages, render
 from fxstack._core.files import Json
 from fxstack._core.findings import Finding, error, warning
@@ -15,7 +16,7 @@ from fxstack._core.prefix import Prefix
 from fxstack._node.facts import node_facts
 from fxstack._stacks import stacks
 from tests.support import GIB, REPO, call, write
-from tests.support.nodes import FUJITSU_MPI, GCC_8, PLATFORM_PYTHON, PYTHON_311, facts
+from tests.support.nodes import FUJITSU_MPI, GCC_8, OPEN_MPI, PLATFORM_PYTHON, PYTHON_311, facts
 
 BUILDER = {**stacks.find("tf2.20").requirements(), "builds": True, "installs": True, "writes_prefix": True}
 PEER = {"name": "cn2", "address": "192.0.2.2", "blocked": False, "ssh_error": ""}
@@ -24,6 +25,28 @@ NOBODY = {"job_user__name": "nobody"}
 SELINUX = {"selinux_enforcing": True, "job_user__home_fs": "nfs4"}
 SMALL_BUILD_DISK = {"paths__build__free": 2 * GIB, "paths__build__device": 2}
 READ_ONLY = {"paths__prefix__writable": False}
+MPI_RUNTIME = {"mpis": [{**OPEN_MPI, "include_dirs": [], "library_dirs": [], "libraries": []}]}
+NO_TOOLSET = {"purposes": ["compiler"], "unavailable": ["gcc-toolset-12-gcc-c++"]}
+NO_JOB = "Access denied by pam_slurm_adopt: you have no active jobs on this node"
+# Of the kinds that fapolicyd ships, in its order.
+RULES = [
+    "%scripts=text/x-lua,text/x-python",
+    "allow perm=any uid=0 : dir=/var/tmp/",
+    "allow perm=any uid=0 trust=1 : all",
+    "allow perm=open exe=/usr/bin/rpm : all",
+    "deny_audit perm=any pattern=ld_so : all",
+    "deny_audit perm=any all : ftype=application/x-bad-elf",
+    "allow perm=open all : ftype=%scripts trust=1",
+    "deny_audit perm=any all : ftype=%scripts",
+    "allow perm=any all : ftype=text/x-shellscript",
+    "deny_audit perm=execute all : all",
+    "allow perm=open all : all",
+]
+ALLOW = "allow perm=any all : dir=/opt/fxstack/"
+
+
+def policy(rules: list[str] | None) -> Json:
+    return {"fapolicyd": {"file_systems": ["xfs", "tmpfs"], "rules": rules}}
 
 
 def review(node: Json, needs: Json) -> list[Finding]:
@@ -60,6 +83,30 @@ FIRING = [
     ("error packages", {}, packages(unavailable=["tk", "tcsh"]), "has tk tcsh"),
     ("warning packages", {}, packages(missing=["tk"], can_install=False), "dnf install tk"),
     ("warning packages", {"os__family": "debian"}, packages(missing=["git"], can_install=False), "apt-get"),
+    ("error protected", {}, packages(refusal="dnf would.", needs_changed=["glibc"]), "add glibc to"),
+    ("error transaction", {}, packages(refusal="dnf says: nothing provides x"), "nothing provides x"),
+    ("warning left-out", {}, packages(left_out={"modules": "Why."}), "Install environment-modules"),
+    ("error compiler", {"compilers": [], "os__release": "8.4"}, {}, "Before 8.5, EL has no GCC 11"),
+    ("error compiler", {"compilers": []}, packages(**NO_TOOLSET), "Enable AppStream"),
+    ("warning mpi", MPI_RUNTIME, {}, "Gloo alone"),
+    ("error slurm-adopt", {}, peer(ssh_error=NO_JOB), "fxstack_executor: slurm"),
+    ("error slurm-adopt", {}, {**peer(ssh_error=NO_JOB), "places_keys": True}, "refuses trainer on cn2"),
+    (
+        "warning slurm-adopt",
+        {"pam_slurm_adopt": True},
+        {**peer(ssh_error="denied"), "places_keys": True},
+        "a job",
+    ),
+    ("error fapolicyd", policy(RULES), {}, f"put `{ALLOW}` in"),
+    ("error fapolicyd", policy([*RULES, ALLOW]), {}, "in /opt/fxstack that"),
+    (
+        "error fapolicyd",
+        {**policy([ALLOW, *RULES]), "paths__build__real": "/scratch"},
+        {},
+        "in /scratch that",
+    ),
+    ("warning fapolicyd", policy(RULES), {"installs": False}, "does not trust"),
+    ("warning fapolicyd", policy(None), {}, "may deny"),
     ("warning git", {"git": "1.8.3.1"}, {}, "version 1.8.3.1"),
     ("warning git", {"git": None}, {}, "not installed"),
     ("error tools", {"tools": ["ssh"]}, {}, "make and patch"),
@@ -116,8 +163,15 @@ QUIET = {
     "small-skew": ({}, {"clock_skew": -5}),
     "packages-to-come": (
         {"git": None, "tools": [], "compilers": [], "mpis": []},
-        packages(missing=["git"], purposes=["base", "compiler", "mpi"]),
+        packages(missing=["git"], purposes=["build", "compiler", "mpi"]),
     ),
+    "no-build-tools-on-other-nodes": ({"git": None, "tools": [], **MPI_RUNTIME}, {"builds": False}),
+    "no-build-tools-with-nothing-to-build": ({"git": None, "tools": []}, {"installs": False}),
+    "mpi-headers-to-come": (MPI_RUNTIME, packages(purposes=["mpi-headers"])),
+    "exempt-from-pam-slurm-adopt": ({"pam_slurm_adopt": True}, peer()),
+    "fapolicyd-allows-the-prefix": (policy([ALLOW, *RULES]), {}),
+    "fapolicyd-allows-a-group": (policy(["allow perm=any gid=hpc : dir=/srv/,/opt/", *RULES]), {}),
+    "fapolicyd-does-not-watch-it": ({**policy(RULES), "paths__prefix__fs": "lustre"}, {}),
     "git-2.0": ({"git": "2.0"}, {}),
     "adopted-python": ({"adopted_python": PYTHON_311}, {"python": "/site/python"}),
     "python-to-build": ({"pythons": [PLATFORM_PYTHON]}, {}),
@@ -151,6 +205,25 @@ def test_a_fault_gives_one_finding_with_a_fix(expected: str, node: Json, needs: 
 @pytest.mark.parametrize("case", QUIET)
 def test_what_is_fine_gives_no_finding(case: str) -> None:
     assert review(*QUIET[case]) == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_fapolicyd_rule_helps_only_before_the_first_denial_and_only_its_folder(seed: int) -> None:
+    rng, rules = random.Random(seed), list(RULES)
+    for noise in (
+        "allow",
+        "nonsense : ",
+        "allow perm=any all : dir=/opt/fxstack2/",
+        "%empty=",
+        "deny uid=7 : all",
+    ):
+        rules.insert(rng.randint(0, len(rules)), noise)
+    place = rng.randint(0, len(rules))
+    is_late = place > rules.index("deny_audit perm=any all : ftype=%scripts")
+    rules.insert(place, ALLOW)
+    assert fapolicyd.denies(rules, "/opt/fxstack", as_root=False) == is_late
+    assert fapolicyd.denies(rules, "/opt/fxstack3", as_root=False)
+    assert [fapolicyd.denies(rules, "/var/tmp", as_root) for as_root in (True, False)] == [False, True]
 
 
 def test_every_check_has_a_firing_case() -> None:

@@ -203,23 +203,68 @@ def wanted(node: Json, offered: str, host: str = "cn1", **variables: object) -> 
     node = {**node, "spack": READY} if variables.get("provider") == "spack" else node
     context = Play({"cn1": facts(**node), "cn2": facts(**node)}, **variables).on(host)
     chosen = wanted_packages.wanted(context, offered.split().__contains__)
-    return {purpose: " ".join(names) for purpose, names in chosen.items() if names and purpose != "base"}
+    usual = ("base", "build", "infiniband")
+    return {purpose: " ".join(names) for purpose, names in chosen.items() if names and purpose not in usual}
 
 
-EL_MPI = "openmpi openmpi-devel"
+def purposes(node: Json, host: str = "cn1", **variables: object) -> set[str]:
+    context = Play({"cn1": facts(**node), "cn2": facts(**node)}, **variables).on(host)
+    return {purpose for purpose, names in wanted_packages.wanted(context, bool).items() if names} - {"base"}
 
 
-def test_el8_gets_the_vendors_list() -> None:
+EL_MPI, HEADERS = "openmpi", {"mpi-headers": "openmpi-devel"}
+MPI_RUNTIME = {**OPEN_MPI, "include_dirs": [], "library_dirs": [], "libraries": []}
+
+
+def test_build_tools_go_to_the_build_host_while_a_release_is_to_be_made() -> None:
+    node = {"infiniband": False}
+    assert (purposes(node), purposes(node, "cn2")) == ({"build"}, set())
+    assert purposes({**node, "install__releases": [platform_of(facts())["release"]]}) == set()
+    gloo = {**node, "mpis": [], "install__releases": [platform_of(facts(mpis=[]))["release"]]}
+    assert purposes(gloo) == {"mpi", "mpi-headers", "build"}
+
+
+def test_only_the_build_host_needs_the_headers_of_mpi() -> None:
+    node = {"mpis": [MPI_RUNTIME], "infiniband": False}
+    assert (purposes(node), purposes(node, "cn2")) == ({"mpi-headers", "build"}, set())
+    whole, split = platform_of(facts(), facts()), platform_of(facts(), facts(**node, compilers=[]))
+    assert (split["unready"], split["release"]) == ([], whole["release"])
+
+
+@pytest.mark.parametrize(
+    ("node", "variables", "expected"),
+    [
+        ({}, {}, {"infiniband"}),
+        ({}, {"mpi_root": OPEN_MPI["root"]}, {"infiniband"}),
+        ({"mpis": []}, {}, {"mpi", "infiniband"}),
+        ({"mpis": [{**OPEN_MPI, "root": "/usr/mpi/gcc/openmpi-4.1.7a1"}]}, {}, set()),
+        ({}, {"mpi": "none"}, set()),
+        ({"mpis": [FUJITSU_MPI], "module_system": False}, {}, {"modules"}),
+        ({"mpis": [FUJITSU_MPI], "module_system": False, "root": False}, {}, set()),
+    ],
+)
+def test_ucx_goes_with_the_os_mpi_and_modules_where_there_are_none(node, variables, expected) -> None:
+    assert purposes(node, "cn2", **variables) == expected
+
+
+def test_before_8_5_a_stack_that_gcc_8_can_build_gets_it() -> None:
+    assert wanted({"compilers": []}, "gcc-c++", stack="tf2.2", python="/site/python") == {
+        "compiler": "gcc-c++"
+    }
+
+
+def test_an_el8_build_host_gets_the_vendors_list() -> None:
     vendor = (
         "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
     )
-    assert set(wanted_packages.wanted(Play({"cn1": facts()}).on("cn1"), bool)["base"]) >= set(vendor.split())
+    chosen = wanted_packages.wanted(Play({"cn1": facts()}).on("cn1"), bool)
+    assert {*chosen["base"], *chosen["build"]} >= set(vendor.split())
 
 
 def test_bare_el8_gets_a_toolset_python_and_open_mpi() -> None:
     offered = "gcc-toolset-10-gcc-c++ gcc-toolset-11-gcc-c++ gcc-toolset-12-gcc-c++ python3.11"
     everywhere = {"mpi": EL_MPI, "python": "python3.11"}
-    assert wanted(BARE, offered) == {**everywhere, "compiler": "gcc-toolset-12-gcc-c++"}
+    assert wanted(BARE, offered) == {**everywhere, **HEADERS, "compiler": "gcc-toolset-12-gcc-c++"}
     assert wanted(BARE, offered, "cn2") == everywhere
 
 
@@ -227,6 +272,7 @@ def test_centos_8_5_gets_toolset_11_and_the_headers_to_build_python() -> None:
     node, offered = {**BARE, "os__id": "centos"}, "gcc-toolset-10-gcc-c++ gcc-toolset-11-gcc-c++ python39"
     assert wanted(node, offered) == {
         "mpi": EL_MPI,
+        **HEADERS,
         "compiler": "gcc-toolset-11-gcc-c++",
         "python-build": "openssl-devel zlib-devel libffi-devel bzip2-devel xz-devel sqlite-devel",
     }
@@ -235,13 +281,17 @@ def test_centos_8_5_gets_toolset_11_and_the_headers_to_build_python() -> None:
 
 def test_el9_uses_its_own_gcc() -> None:
     chosen = wanted({**BARE, "os__major": "9"}, "gcc-c++ gcc-toolset-12-gcc-c++ python3.11")
-    assert chosen == {"mpi": EL_MPI, "compiler": "gcc-c++", "python": "python3.11"}
+    assert chosen == {"mpi": EL_MPI, **HEADERS, "compiler": "gcc-c++", "python": "python3.11"}
 
 
 def test_debian_gets_debian_names() -> None:
     node = {**BARE, "os__id": "debian", "os__family": "debian", "os__major": "13"}
     chosen = wanted(node, "g++ python3.13")
-    assert (chosen["mpi"], chosen["compiler"]) == ("openmpi-bin libopenmpi-dev", "g++")
+    assert (chosen["mpi"], chosen["mpi-headers"], chosen["compiler"]) == (
+        "openmpi-bin",
+        "libopenmpi-dev",
+        "g++",
+    )
     assert "libssl-dev" in chosen["python-build"]
 
 

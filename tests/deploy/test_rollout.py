@@ -41,8 +41,8 @@ def test_a_healthy_cluster_has_an_empty_report() -> None:
 
 
 def test_what_is_unusual_warns_and_goes_on() -> None:
-    text = report({"cn1": facts(git=None), "cn2": facts(git=None)})
-    assert text.startswith("WARNING [git] cn1, cn2: ")
+    text = report({"cn1": facts(a64fx=False), "cn2": facts(a64fx=False)})
+    assert text.startswith("WARNING [a64fx] cn1, cn2: ")
 
 
 def test_one_report_holds_every_hosts_findings() -> None:

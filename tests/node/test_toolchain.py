@@ -93,6 +93,24 @@ def test_only_a_working_open_mpi_is_found_where_el8_puts_it(
     assert [(m["kind"], m["version"]) for m in toolchain.mpis() if m["root"] == str(tmp_path)] == found
 
 
+def test_ofeds_open_mpi_is_found_off_the_path_the_newest_first(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    for version in ("4.1.9a1", "4.1.10rc1"):
+        script(tmp_path / f"openmpi-{version}/bin/mpicc", "echo gcc -I/inc -L/lib64 -lmpi")
+        script(tmp_path / f"openmpi-{version}/bin/mpirun", f"echo 'mpirun (Open MPI) {version}'")
+    monkeypatch.setattr(toolchain, "OFED_OPEN_MPI", f"{tmp_path}/openmpi-*")
+    found = [mpi["version"] for mpi in toolchain.mpis() if mpi["root"].startswith(str(tmp_path))]
+    assert found == ["4.1.10", "4.1.9"]
+
+
+def test_an_open_mpi_without_mpicc_runs_jobs_but_builds_nothing(tmp_path: Path) -> None:
+    script(tmp_path / "bin/mpirun", "echo 'mpirun (Open MPI) 4.1.1'")
+    node = facts(mpis=toolchain.mpis(str(tmp_path)))
+    assert toolchains.describe_mpi(toolchains.mpi(node, "auto")) == f"Open MPI 4.1.1 in {tmp_path}"
+    assert toolchains.mpi_to_build_with(node, "auto") is None
+
+
 def test_a_wrong_mpi_root_does_not_fall_back_to_another_mpi(tmp_path: Path) -> None:
     assert toolchain.mpis(str(tmp_path)) == []
 

@@ -51,6 +51,14 @@ def _libffi(release: str) -> list[Rpm]:
     ]
 
 
+def _ucx(version: str, release: str) -> list[Rpm]:
+    same = f"Requires: ucx = {version}-{release}"
+    return [
+        Rpm(name, "" if name == "ucx" else same, version, release)
+        for name in ("ucx", *NAMES["el"]["infiniband"])
+    ]
+
+
 _SPECIAL = [
     Rpm("rocky-release", "Provides: system-release; BuildArch: noarch", "8.10"),
     Rpm("rocky-release", "Provides: system-release; BuildArch: noarch", "8.9"),
@@ -82,6 +90,8 @@ _SPECIAL = [
     Rpm("stranded", "Requires: libgone.so.1"),
 ]
 APPSTREAM = [
+    *_ucx("1.15", "1.el8"),
+    *_ucx("1.15", "2.el8_10"),
     Rpm("git", "Requires: perl(SSL)"),
     Rpm("perl-SSL", "Provides: perl(SSL)", release=MODULAR, module="perl-SSL:2.066:1:aaaa"),
     Rpm("perl-SSL", "Provides: perl(SSL)", release=PERL_524, module="perl-SSL:2.066:1:bbbb"),

@@ -1,8 +1,15 @@
-VENDOR = "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
+EVERYWHERE = "numactl unzip tk tcsh tcl lsof python3 pciutils"
+TO_BUILD = "make gcc cmake libffi-devel gcc-gfortran git patch openmpi-devel"
 
 
-def test_the_vendors_list_is_installed(host):
-    assert host.run("rpm -q --whatprovides " + VENDOR).succeeded
+def test_the_vendors_list_is_installed_with_its_build_tools_on_the_build_host_only(node):
+    assert node("cn1").run(f"rpm -q --whatprovides {EVERYWHERE} {TO_BUILD}").succeeded
+    assert node("cn2").run(f"rpm -q --whatprovides {EVERYWHERE}").succeeded
+    assert node("cn2").run(f"rpm -q {TO_BUILD}").stdout.count("not installed") == len(TO_BUILD.split())
+
+
+def test_a_users_login_shell_has_module(host, node):
+    assert node(host.check_output("uname -n"), user="bob").run("bash -lc 'module avail'").succeeded
 
 
 def test_the_stacks_python_and_open_mpi_run(host):
@@ -33,3 +40,10 @@ def test_check_mode_names_a_missing_package_and_leaves_it_missing(controller, no
     assert "[cn2] Would install lsof" in outcome.text
     assert outcome.changed == 1
     assert not node("cn2").exists("lsof")
+
+
+def test_a_sites_own_module_system_gets_no_rival(controller, node):
+    cn2 = node("cn2")
+    cn2.check_output("rpm -e --nodeps environment-modules && dnf -qy install Lmod")
+    controller.converge().require_success()
+    assert cn2.run("rpm -q environment-modules").failed

@@ -1,5 +1,7 @@
 """site.yml in check mode, on nodes that are still bare."""
 
+import re
+
 import pytest
 
 STATE = "rpm -qa | sort | sha256sum; find /etc /opt /shared /home | sort | sha256sum"
@@ -11,6 +13,7 @@ def test_it_tells_what_a_run_would_do_and_changes_nothing(controller, node):
     assert [node(name).check_output(STATE) for name in ("cn1", "cn2")] == before
     assert outcome.changes("Install the missing packages") == ["cn1", "cn2"]
     assert "\n+python3.11\n" in outcome.output
+    assert re.search(r"On cn1, a deployment would install [^[]* glibc-devel ", outcome.text)  # a dependency
     assert outcome.changes("Python") == []  # the package brings it
     assert outcome.changes("Compile") == ["cn1"]
     assert outcome.changes("Activate") == ["cn1", "cn2"]

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Install the vendor's package list and what Horovod needs
+    short_description: Install what a release needs on each node, and what a build needs on the build host
     options:
       fxstack_install_packages:
         type: bool
@@ -19,4 +19,10 @@ argument_specs:
         default: []
         description: >-
           URLs of the keys that sign those repositories. Empty means the keys in /etc/pki/rpm-gpg.
+        elements: str
+      fxstack_dnf_allow_changes:
+        type: list
+        default: []
+        description: >-
+          The core libraries and MPI packages that dnf may upgrade or replace, by name or by a pattern such as glibc*.
         elements: str

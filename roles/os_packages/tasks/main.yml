@@ -1,5 +1,5 @@
 ---
-- name: Look for missing OS packages
+- name: Look for missing OS packages, and ask dnf what they would change
   fxstack.hpc.packages:
     state: checked
     node: "{{ __fxstack_node }}"
@@ -7,6 +7,7 @@
     install: "{{ fxstack_install_packages }}"
     repositories: "{{ fxstack_dnf_repositories }}"
     gpg_keys: "{{ fxstack_dnf_gpg_keys }}"
+    allow_changes: "{{ fxstack_dnf_allow_changes }}"
     proxy: "{{ fxstack_proxy | default(omit) }}"
   register: __fxstack_packages
 

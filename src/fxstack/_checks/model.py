@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Iterable
 
 from fxstack._core.findings import Finding
-from fxstack._node.facts.records import MissingPackages, Peer
+from fxstack._node.facts.records import MissingPackages, PackageOrder, Peer
 from fxstack._scheduler import hostlist
 
 GIB = 1 << 30
@@ -14,7 +14,17 @@ GIB = 1 << 30
 
 def no_missing_packages() -> MissingPackages:
     return MissingPackages(
-        can_install=False, missing=[], purposes=[], unavailable=[], dead_repositories={}, error=""
+        can_install=False,
+        missing=[],
+        purposes=[],
+        unavailable=[],
+        dead_repositories={},
+        error="",
+        order=PackageOrder(required=[], optional={}, allow_changes=[]),
+        changes=[],
+        left_out={},
+        refusal="",
+        needs_changed=[],
     )
 
 

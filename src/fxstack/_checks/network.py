@@ -7,7 +7,7 @@ from typing import Iterator
 from fxstack._checks.model import Needs
 from fxstack._core.findings import Finding, error, warning
 from fxstack._core.mounts import NETWORK_FILE_SYSTEMS
-from fxstack._node.facts.records import Facts
+from fxstack._node.facts.records import Facts, Peer
 from fxstack._scheduler import hostlist
 
 
@@ -35,11 +35,31 @@ def names(_: Facts, needs: Needs) -> Iterator[Finding]:
 
 
 def ssh(facts: Facts, needs: Needs) -> Iterator[Finding]:
-    failed = [peer for peer in needs.peers if peer["ssh_error"]]
+    failed = [peer for peer in needs.peers if peer["ssh_error"] and not _wants_a_job(peer)]
     if failed and not needs.places_keys:
         targets = hostlist.abbreviate([peer["name"] for peer in failed])
         found = f"{facts['job_user']['name']} cannot SSH to {targets} unasked: {failed[0]['ssh_error']}"
         yield error("ssh", found, "Set up that user's keys, or set fxstack_mpi_place_keys: true.")
+
+
+def _wants_a_job(peer: Peer) -> bool:
+    return "pam_slurm_adopt" in peer["ssh_error"]
+
+
+def slurm_adopt(facts: Facts, needs: Needs) -> Iterator[Finding]:
+    user = facts["job_user"]["name"]
+    fix = (
+        "Deploy from a login node with fxstack_executor: slurm, or name one node in fxstack_train_hosts, or "
+        f"set fxstack_train: false. Or let {user} in with a pam_access rule before it in /etc/pam.d/sshd."
+    )
+    refused = [peer["name"] for peer in needs.peers if _wants_a_job(peer)]
+    if refused:
+        found = f"pam_slurm_adopt refuses {user} on {hostlist.abbreviate(refused)} without a job there."
+        yield error("slurm-adopt", found, fix)
+    elif facts["pam_slurm_adopt"] and any(peer["ssh_error"] for peer in needs.peers):
+        # sshd asks PAM only once it has accepted a key.
+        found = f"This node has pam_slurm_adopt. If the others do, {user} needs a job there as well as a key."
+        yield warning("slurm-adopt", found, fix)
 
 
 def firewall(_: Facts, needs: Needs) -> Iterator[Finding]:
@@ -63,4 +83,4 @@ def memlock(facts: Facts, _: Needs) -> Iterator[Finding]:
         yield warning("memlock", found, "Put `* - memlock unlimited` in a file in /etc/security/limits.d.")
 
 
-CHECKS = (job_user, names, ssh, firewall, selinux, memlock)
+CHECKS = (job_user, names, ssh, slurm_adopt, firewall, selinux, memlock)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Callable
 
 from fxstack._deploy.context import Context
+from fxstack._node.facts import toolchain
 from fxstack._stacks import toolchains
 from fxstack._stacks.os_packages import (
     NAMES,
@@ -34,9 +35,9 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
     """Package names by purpose, given which names the repositories have."""
     facts, settings, stack = context.facts, context.node, context.stack
     family = facts["os"]["family"]
-    chosen = {"base": NAMES[family]["base"]}
-    if settings["mpi"] in ("auto", "openmpi") and not settings["mpi_root"]:
-        chosen["mpi"] = [] if toolchains.mpi(facts, settings["mpi"]) else NAMES[family]["mpi"]
+    chosen = {"base": NAMES[family]["base"], **_for_mpi(context)}
+    if facts["root"] and not facts["module_system"]:
+        chosen["modules"] = NAMES[family]["modules"]
     if context.is_builder and not settings["compiler"] and not toolchains.compiler(facts, stack.gcc_minimum):
         options = compilers(family, facts["os"]["major"], stack.gcc_minimum)
         chosen["compiler"] = [next(filter(exists, options), options[0])] if options else []
@@ -46,7 +47,28 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
             chosen["clang"] = [] if facts["spack"]["clang"] else list(filter(exists, NAMES[family]["clang"]))
         if context.is_builder and not settings["compiler"]:
             chosen["fortran"] = fortran_beside(stack, chosen.get("compiler") or _toolset_in_use(context))
-    return chosen if settings["python"] else {**chosen, **_for_python(context, exists)}
+    if not settings["python"]:
+        chosen.update(_for_python(context, exists))
+    # The plan does not know yet that a new MPI or Python makes a new release.
+    is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "python"))
+    if context.is_builder and (context.platform["pending"] or is_new):
+        chosen["build"] = NAMES[family]["build"]
+    return chosen
+
+
+def _for_mpi(context: Context) -> dict[str, list[str]]:
+    facts, kind, root = context.facts, context.node["mpi"], context.node["mpi_root"]
+    names, found = NAMES[facts["os"]["family"]], toolchains.mpi(facts, kind)
+    if kind not in ("auto", "openmpi") or (root and not found):
+        return {}
+    if found and found["root"] not in toolchain.PACKAGED:
+        return {}  # a site's MPI, such as OFED's, comes with its own transports
+    builds = context.is_builder and not toolchains.mpi_to_build_with(facts, kind)
+    return {
+        "mpi": [] if found else names["mpi"],
+        "mpi-headers": names["mpi-headers"] if builds else [],
+        "infiniband": names["infiniband"] if facts["infiniband"] else [],
+    }
 
 
 def _toolset_in_use(context: Context) -> list[str]:

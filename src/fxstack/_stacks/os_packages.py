@@ -6,20 +6,26 @@ from fxstack._node.build.cpython import NEEDED_MODULES
 from fxstack._stacks import toolchains
 from fxstack._stacks.stacks import Stack
 
-_VENDOR_RPMS = (
-    "make gcc cmake libffi-devel gcc-gfortran numactl git patch unzip tk tcsh tcl lsof python3 pciutils"
-)
 NAMES = {
     "el": {
-        "base": [*_VENDOR_RPMS.split(), "openssh-clients"],
-        "mpi": ["openmpi", "openmpi-devel"],
+        # These two hold the vendor's list.
+        "base": ["numactl", "unzip", "tk", "tcsh", "tcl", "lsof", "python3", "pciutils", "openssh-clients"],
+        "build": ["make", "gcc", "cmake", "libffi-devel", "gcc-gfortran", "git", "patch"],
+        "mpi": ["openmpi"],
+        "mpi-headers": ["openmpi-devel"],  # it requires gcc-gfortran, and so GCC
+        "infiniband": ["ucx-ib", "ucx-rdmacm", "ucx-cma"],  # UCX's transports, which nothing requires
+        "modules": ["environment-modules"],
         "spack": ["tar", "xz", "bzip2", "file", "gnupg2"],
         "clang": ["clang"],
         "python-build": list(NEEDED_MODULES.values()),
     },
     "debian": {
-        "base": ["make", "git", "patch", "openssh-client"],
-        "mpi": ["openmpi-bin", "libopenmpi-dev"],
+        "base": ["openssh-client"],
+        "build": ["make", "git", "patch"],
+        "mpi": ["openmpi-bin"],
+        "mpi-headers": ["libopenmpi-dev"],
+        "infiniband": [],  # its UCX is one package
+        "modules": ["environment-modules"],
         "spack": ["tar", "xz-utils", "bzip2", "file", "gnupg"],
         "clang": ["clang-16"],
         "python-build": [
@@ -32,9 +38,10 @@ NAMES = {
         ],
     },
 }
+OPTIONAL = ("infiniband", "modules")  # a release runs without them
 TOOLSETS = (12, 11, 13, 14, 15)  # 12 first: it is the one that the lab builds with
 TOOLSET = "gcc-toolset-{}-gcc-c++"
-_EL9_GCC = 11
+_EL8_GCC, _EL9_GCC = 8, 11
 PYTHON_RPMS: dict[tuple[int, ...], str] = {
     (3, 11): "python3.11",
     (3, 12): "python3.12",
@@ -57,7 +64,8 @@ def compilers(family: str, major: str, minimum: int) -> list[str]:
         return ["g++"]
     if major == "9" and minimum <= _EL9_GCC:
         return ["gcc-c++"]
-    return [TOOLSET.format(number) for number in TOOLSETS if number >= minimum]
+    toolsets = [TOOLSET.format(number) for number in TOOLSETS if number >= minimum]
+    return [*toolsets, "gcc-c++"] if minimum <= _EL8_GCC else toolsets  # EL before 8.5 has no such toolset
 
 
 def fortran_beside(stack: Stack, cxx_packages: list[str]) -> list[str]:

@@ -24,6 +24,12 @@ def mpi(facts: Facts, kind: str) -> Mpi | None:
     return next((found for found in facts["mpis"] if kind in ("auto", found["kind"])), None)
 
 
+def mpi_to_build_with(facts: Facts, kind: str) -> Mpi | None:
+    """Other nodes need only the run-time part of an MPI, but the build host needs its headers too."""
+    found = mpi(facts, kind)
+    return found if found and found["libraries"] else None
+
+
 def describe_mpi(found: Mpi | None) -> str:
     if not found:
         return "Gloo, no MPI"

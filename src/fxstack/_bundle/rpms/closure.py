@@ -15,6 +15,7 @@ from fxstack._bundle.rpms import distribution
 from fxstack._bundle.rpms.catalog import Catalog
 from fxstack._bundle.rpms.dependencies import Capability, Dependency, Rich, holds, is_single, names, singles
 from fxstack._bundle.rpms.metadata import Package, PackageSet
+from fxstack._node.system.dnf_transaction import is_protected
 
 _KERNEL = r"kernel(-(64k|rt|uek))?(-debug)?(-(core|modules.*|uki.*))?"
 _GLIBC = r"glibc(-(common|minimal-langpack|all-langpacks|langpack-.*))?"
@@ -143,10 +144,11 @@ class Closure:
                 self._needs.extend((need, version) for need in needs)
 
     def _must_match_node(self, package: Package) -> bool:
-        """Whether it is tied to one build of glibc, or is a build tool tied to one of a BaseOS library."""
-        is_tool = package.source == "gcc" or package.name.endswith(("-devel", "-headers"))
+        """Whether it is tied to one build of glibc, or is an add-on to a library that the node keeps."""
+        is_add_on = package.source == "gcc" or bool(re.search("^ucx-|-devel$|-headers$", package.name))
         return not stays_on_node(package.name) and any(
-            stays_on_node(other.name) or (is_tool and other.origin == self._system.package.origin)
+            stays_on_node(other.name)
+            or (is_add_on and (other.origin == self._system.package.origin or is_protected(other.name)))
             for need in package.requires
             if isinstance(need, Capability) and need.sign == "=" and need.version.release
             for other in self._options(need)

@@ -1,4 +1,4 @@
-"""The packages to ask for: all that `_deploy/packages.py` and the mirror role could install."""
+"""The packages to ask for: all that `_deploy/wanted_packages.py` and the mirror role could install."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Callable
 from fxstack._bundle.request import Request
 from fxstack._stacks.os_packages import (
     NAMES,
+    OPTIONAL,
     PYTHON_RPMS,
     compilers,
     every_compiler,
@@ -15,7 +16,8 @@ from fxstack._stacks.os_packages import (
 )
 from fxstack._stacks.spack import inputs
 
-ALWAYS = [*NAMES["el"]["base"], *NAMES["el"]["mpi"]]
+# Verifying asks these of every bundle, so a name that older bundles lack belongs in `optional`.
+ALWAYS = [name for purpose in ("base", "build", "mpi", "mpi-headers") for name in NAMES["el"][purpose]]
 _FOR_MIRROR = ["nginx", "policycoreutils-python-utils"]
 _CONTROLLER_PYTHON = (3, 10)
 
@@ -37,7 +39,8 @@ def compiler(request: Request, major: str, exists: Callable[[str], bool]) -> lis
 
 def optional(exists: Callable[[str], bool]) -> list[str]:
     for_controller = [name for version, name in PYTHON_RPMS.items() if version >= _CONTROLLER_PYTHON]
-    return list(filter(exists, [*_FOR_MIRROR, *for_controller]))
+    for_nodes = [name for purpose in OPTIONAL for name in NAMES["el"][purpose]]
+    return list(filter(exists, [*for_nodes, *_FOR_MIRROR, *for_controller]))
 
 
 def known(request: Request) -> set[str]:

@@ -11,10 +11,12 @@ from fxstack._core.files import Json
 from fxstack._core.findings import Finding, error, warning
 from fxstack._deploy import bundle_fit
 from fxstack._deploy.actions import dataset
+from fxstack._deploy.actions.packages import coming_changes
 from fxstack._deploy.context import Context
 from fxstack._node.facts import peers
 from fxstack._node.facts.records import MissingPackages, Peer
 from fxstack._node.release import modulefile
+from fxstack._node.system import dnf_transaction
 from fxstack._scheduler import hostlist
 
 
@@ -52,10 +54,13 @@ def check(
         *_modulefile_link(context, modulefile_link_dir),
         *bundle_fit.findings(context, needs, [] if data_source else dataset.wanted(datasets, train)),
     ]
+    installs_packages = packages["can_install"] and bool(packages["missing"])
+    is_listed = installs_packages and not packages["refusal"]
     return {
         "host": context.host,
         "findings": [finding._asdict() for finding in findings],
-        "installs_packages": packages["can_install"] and bool(packages["missing"]),
+        "installs_packages": installs_packages,
+        "package_changes": dnf_transaction.describe(coming_changes(packages)) if is_listed else [],
     }
 
 
@@ -81,7 +86,17 @@ def _reach_peers(context: Context) -> list[Peer]:
     return context.remote.call(peers.reach, names=names, ssh_user=user["name"] if usable else "")
 
 
+def _list_package_changes(context: Context, results: list[Json]) -> None:
+    hosts: dict[str, list[str]] = {}
+    for result in results:
+        for phrase in result["package_changes"]:
+            hosts.setdefault(phrase, []).append(result["host"])
+    for phrase, names in hosts.items():
+        context.say(f"On {hostlist.abbreviate(names)}, a deployment would {phrase}")
+
+
 def report(context: Context, results: list[Json], lost_hosts: list[str], allow_partial: bool) -> Json:
+    _list_package_changes(context, results)
     findings = [(result["host"], Finding(**found)) for result in results for found in result["findings"]]
     installing = {result["host"] for result in results if result["installs_packages"]}
     for platform in context.plan["platforms"].values():

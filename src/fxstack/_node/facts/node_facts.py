@@ -15,7 +15,7 @@ from fxstack._core.mounts import lacks_locks, mount_of
 from fxstack._core.os_release import parse_os_release
 from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt, output_of, search_path
-from fxstack._node.facts import spack_facts, toolchain
+from fxstack._node.facts import site_setup, spack_facts, toolchain
 from fxstack._node.facts.records import Facts, Folder, JobUser, SpackSettings
 from fxstack._node.release import releases
 from fxstack._node.system import packages
@@ -56,6 +56,9 @@ def facts(
         "firewalld": attempt(["systemctl", "is-active", "--quiet", "firewalld"])[0] == 0,
         "selinux_enforcing": _read("/sys/fs/selinux/enforce") == "1",
         "selinux_nfs_homes": _read("/sys/fs/selinux/booleans/use_nfs_home_dirs").startswith("1"),
+        "fapolicyd": site_setup.fapolicyd(),
+        "pam_slurm_adopt": site_setup.has_pam_slurm_adopt(),
+        "module_system": site_setup.has_module_system(),
         "infiniband": any(Path("/sys/class/infiniband").glob("*")),
         "memlock": None if memlock == resource.RLIM_INFINITY else memlock,
         "host_keys": _host_keys(),

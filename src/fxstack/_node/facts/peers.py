@@ -47,5 +47,7 @@ def _reach(name: str, try_ssh: bool) -> Peer:
             "UpdateHostKeys=no",
         ]
         status, output = attempt(["ssh", *options, "--", name, "true"])
-        found["ssh_error"] = (tail(output, 1) or f"status {status}") if status else ""
+        # pam_slurm_adopt's reason comes before ssh's own last word, which is only "Connection closed".
+        reason = next((line for line in output.splitlines() if "pam_slurm_adopt" in line), output)
+        found["ssh_error"] = (tail(reason, 1) or f"status {status}") if status else ""
     return found

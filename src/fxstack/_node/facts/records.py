@@ -26,7 +26,7 @@ class Mpi(TypedDict):
     launcher: str
     include_dirs: List[str]
     library_dirs: List[str]
-    libraries: List[str]
+    libraries: List[str]  # empty, as is include_dirs, if only its run-time part is installed
 
 
 class JobUser(TypedDict):
@@ -95,6 +95,11 @@ class SpackFacts(TypedDict):
     locks: bool  # other nodes see the prefix's locks
 
 
+class Fapolicyd(TypedDict):
+    file_systems: List[str]  # those that it watches
+    rules: Optional[List[str]]  # None if this user may not read them
+
+
 class Facts(TypedDict):
     hostname: str
     arch: str
@@ -117,6 +122,9 @@ class Facts(TypedDict):
     firewalld: bool
     selinux_enforcing: bool
     selinux_nfs_homes: bool
+    fapolicyd: Optional[Fapolicyd]
+    pam_slurm_adopt: bool
+    module_system: bool
     infiniband: bool
     memlock: Optional[int]  # None means unlimited
     host_keys: List[str]
@@ -142,6 +150,27 @@ class PackageSources(TypedDict):
     offline: bool
 
 
+class PackageOrder(TypedDict):
+    required: List[str]
+    optional: Dict[str, List[str]]  # by purpose; a deployment goes on without a group that cannot be had
+    allow_changes: List[str]  # patterns of the protected packages that dnf may change
+
+
+class PackageChange(TypedDict):
+    action: str  # install, upgrade, downgrade, replace or remove
+    name: str
+    before: str
+    after: str  # a version, or the name of what replaces it
+
+
+class Transaction(TypedDict):
+    names: List[str]  # what dnf is asked for
+    changes: List[PackageChange]
+    left_out: Dict[str, str]  # the reason, for each purpose
+    refusal: str  # why the required packages cannot be installed
+    needs_changed: List[str]  # the protected packages that stand in their way
+
+
 class MissingPackages(TypedDict):
     can_install: bool
     missing: List[str]
@@ -149,3 +178,8 @@ class MissingPackages(TypedDict):
     unavailable: List[str]  # those that no repository has
     dead_repositories: Dict[str, str]
     error: str
+    order: PackageOrder
+    changes: List[PackageChange]  # with dependencies; empty if dnf was not asked
+    left_out: Dict[str, str]
+    refusal: str
+    needs_changed: List[str]

@@ -11,6 +11,8 @@ from fxstack._core.process import output_of, search_path
 from fxstack._node.facts.records import Compiler, Mpi, Python
 
 EL_OPEN_MPI = "/usr/lib64/openmpi"  # its RPM keeps it off PATH
+OFED_OPEN_MPI = "/usr/mpi/gcc/openmpi-*"  # as does Mellanox OFED's
+PACKAGED = (EL_OPEN_MPI, "/usr")  # where EL's and Debian's own packages put Open MPI
 
 # A venv or a version manager's shim answers with the interpreter behind it.
 _DESCRIBE_PYTHON = (
@@ -89,11 +91,36 @@ def describe_mpi(root: str) -> Optional[Mpi]:
     }
 
 
+def describe_mpi_runtime(root: str) -> Optional[Mpi]:
+    """An Open MPI without its development package, which needs compilers and so is on the build host only."""
+    launcher = os.path.join(root, "bin", "mpirun")
+    if os.path.exists(os.path.join(root, "bin", "mpifcc")):
+        return None
+    banner = output_of("env", f"LD_LIBRARY_PATH={root}/lib64:{root}/lib", launcher, "--version")
+    if not re.search("Open ?(MPI|RTE)", banner):
+        return None
+    return {
+        "kind": "openmpi",
+        "root": root,
+        "version": version_in(banner),
+        "launcher": launcher,
+        "include_dirs": [],
+        "library_dirs": [],
+        "libraries": [],
+    }
+
+
 def mpis(site_root: str = "") -> List[Mpi]:
-    """Usable MPI installs, the preferred first."""
+    """MPI installs that run, the preferred first."""
     roots = [site_root]
     if not site_root:
         wrappers = filter(None, (shutil.which(name, path=search_path()) for name in ("mpifcc", "mpicc")))
         roots = [os.path.dirname(os.path.realpath(os.path.dirname(wrapper))) for wrapper in wrappers]
-        roots.append(EL_OPEN_MPI)
-    return list(filter(None, (describe_mpi(os.path.normpath(root)) for root in dict.fromkeys(roots))))
+        roots += [EL_OPEN_MPI, *sorted(glob.glob(OFED_OPEN_MPI), key=_numbers_in, reverse=True)]
+    described = {root: describe_mpi(root) for root in dict.fromkeys(map(os.path.normpath, roots))}
+    split = [root for root, whole in described.items() if not whole and (site_root or root in PACKAGED)]
+    return list(filter(None, [*described.values(), *map(describe_mpi_runtime, split)]))
+
+
+def _numbers_in(path: str) -> List[int]:
+    return [int(number) for number in re.findall(r"\d+", os.path.basename(path))]

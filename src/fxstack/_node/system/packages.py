@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Dict, List
 
+from fxstack._core.errors import FxstackError
 from fxstack._core.files import delete
 from fxstack._core.prefix import Prefix
-from fxstack._core.process import attempt, clean_environment
+from fxstack._core.process import attempt, clean_environment, tail
 from fxstack._core.proxy import Proxy
 from fxstack._core.repositories import repository_urls
 from fxstack._node.facts.records import PackageSources
@@ -26,6 +27,15 @@ def missing(_: Prefix, family: str, names: List[str]) -> List[str]:
         command = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\\n", *names]
         absent = set(names) - set(re.findall(r"(?m)^(\S+) installed$", attempt(command)[1]))
     return [name for name in names if name in absent]
+
+
+def installed_rpms() -> Dict[str, str]:
+    """Each one's version, as dnf writes it."""
+    command = ["rpm", "--query", "--all", "--queryformat", "%{NAME} %{EVR}\\n"]
+    status, output = attempt(command, 300, clean_environment(**IN_ENGLISH))
+    if status:
+        raise FxstackError(f"rpm cannot list the installed packages: {tail(output, 3)} Make `rpm -qa` work.")
+    return dict(re.findall(r"(?m)^(\S+) (\S+)$", output))
 
 
 def make_run_folder() -> Path:
