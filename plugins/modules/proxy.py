@@ -6,6 +6,7 @@ short_description: Keep the proxy's settings on a node for download tools
 description:
   - Writes C(PREFIX/.fxstack/proxy), which only the installing user can read, or deletes it if
     no proxy is set. A diff never shows the password.
+  - With O(clients), also sets up the node's own dnf and pip. Only root can read the password.
 author: The fxstack maintainers
 attributes:
   check_mode:
@@ -22,6 +23,13 @@ options:
     description: The text of the script C(with-proxy).
     type: str
     required: true
+  clients:
+    description: The node's own programs to leave set up for the proxy and its CA. For one that is
+      not listed, that is undone. Needs root.
+    type: list
+    elements: str
+    choices: [dnf, pip]
+    default: []
 """
 
 EXAMPLES = """

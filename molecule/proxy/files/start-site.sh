@@ -1,5 +1,5 @@
 #!/bin/sh
-# Serves /srv/site at https://127.0.0.1:8443 and starts tinyproxy. Prints the site's CA.
+# Serves /srv/site at https://127.0.0.1:8443 and starts tinyproxy, with a login and without. Prints the site's CA.
 set -eu
 mkdir -p /srv/site/simple/demo /srv/private
 cd /srv/private
@@ -40,6 +40,8 @@ BasicAuth svc-hpc planted.s3cret
 LogFile "/srv/private/proxy.log"
 LogLevel Connect
 END
+sed '/BasicAuth/d; s/3128/3129/; s/proxy.log/open-&/' tinyproxy.conf >open.conf
+systemd-run tinyproxy -d -c /srv/private/open.conf
 systemd-run /usr/bin/python3.11 /srv/private/serve.py
 systemd-run tinyproxy -d -c /srv/private/tinyproxy.conf
 cat ca.pem >&3

@@ -36,7 +36,7 @@ def tunnels(node):
     """How many connections to the site the proxy has carried in this test."""
 
     def count():
-        return node("cn1").file("/srv/private/proxy.log").content_string.count("Established connection")
+        return node("cn1").check_output("cat /srv/private/*proxy.log").count("Established connection")
 
     before = count()
     return lambda: count() - before
@@ -94,6 +94,39 @@ def test_users_and_their_jobs_see_none_of_it(host, node):
     assert "proxy" not in bob.check_output("bash -lc env").lower()
     assert bob.run(f"grep -rls {PASSWORD} /shared /etc /run /tmp /var/tmp").stdout == ""
     assert PASSWORD in host.file(f"{FOLDER}/environment").content_string
+
+
+def test_if_asked_the_nodes_dnf_and_pip_keep_the_proxy_but_users_get_no_password(
+    controller, host, node, tunnels
+):
+    if not host.file("/srv/site/repo").exists:
+        pytest.skip("needs the stand-in's local repository")
+    bob, state = node("cn1", user="bob"), "stat -c %a /etc/dnf/dnf.conf; cat /etc/dnf/dnf.conf; ls /etc/dnf"
+    bob.check_output("python3.11 -m venv venv")
+    pip = f"venv/bin/pip download --retries 0 --no-cache-dir -d pip -i {SITE}/simple demo"
+    dnf = f"dnf --refresh --repofrompath site,{SITE}/repo --repo site makecache"
+    before = host.check_output(state)
+
+    outcome = controller.converge("-vvv", "--diff", fxstack_proxy_clients=["dnf", "pip"]).require_success()
+    assert PASSWORD not in outcome.output
+    for command in (dnf, pip):
+        count = tunnels()
+        host.check_output(command)
+        assert tunnels() > count
+    assert bob.run(f"grep -rls {PASSWORD} /shared /etc /root /run /tmp /var").stdout == ""
+    bob.check_output(pip)  # he has the CA, and the lab lets him go around the proxy
+    bob.check_output("dnf list --installed rpm")
+
+    with_no_login = setting(url="http://127.0.0.1:3129", user="", password="")
+    controller.converge(fxstack_proxy=with_no_login, fxstack_proxy_clients=["pip"]).require_success()
+    count = tunnels()
+    bob.check_output(pip)
+    assert tunnels() > count
+
+    controller.converge().require_success()
+    assert host.check_output(state) == before
+    assert host.run(pip).failed
+    assert bob.run(pip).failed
 
 
 def test_no_proxy_names_are_reached_directly(controller, host, tunnels):

@@ -25,6 +25,12 @@ argument_specs:
           ca_file:
             type: str
             description: A private CA's PEM file on the controller.
+      fxstack_proxy_clients:
+        type: list
+        elements: str
+        choices: [dnf, pip]
+        default: []
+        description: The nodes' own programs to leave set up for the proxy and its CA. Needs root.
       fxstack_with_proxy_template:
         type: str
         default: with-proxy.j2
