@@ -68,7 +68,8 @@ class Node:
         files = [next(self.rpms.glob(f"*/{rpm.file(ARCH)}")) for rpm in installed]
         self.root = Root(self.folder, ARCH, *files)
         dnf, rpm = tool("dnf"), tool("rpm")
-        script(self.programs / "dnf", f'exec {dnf} --installroot={self.folder} --releasever=8 "$@"')
+        as_el8 = "--releasever=8 --setopt=best=1"
+        script(self.programs / "dnf", f'exec {dnf} --installroot={self.folder} {as_el8} "$@"')
         script(self.programs / "rpm", f'exec {rpm} --root={self.folder} "$@"')
         play = Play({"cn1": facts(**changes), "cn2": facts(**changes)})
         self.context = dataclasses.replace(play.on(host), say=self.said.append)

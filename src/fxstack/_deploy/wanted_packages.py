@@ -49,8 +49,8 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
             chosen["fortran"] = fortran_beside(stack, chosen.get("compiler") or _toolset_in_use(context))
     if not settings["python"]:
         chosen.update(_for_python(context, exists))
-    # The plan does not know yet that a new MPI or Python makes a new release.
-    is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "python"))
+    # The plan does not know yet that a new MPI, compiler or Python makes a new release.
+    is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "clang", "python"))
     if context.is_builder and (context.platform["pending"] or is_new):
         chosen["build"] = NAMES[family]["build"]
     return chosen
