@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import random
 import re
+import sys
 
 import pytest
 
 from fxstack import _checks
 from fxstack._checks import doctor, fapolicyd
 from fxstack._checks.model import Needs, no_missing_packages, render
+from fxstack._core import code
 from fxstack._core.files import Json
 from fxstack._core.findings import Finding, error, warning
 from fxstack._core.prefix import Prefix
 from fxstack._node.facts import node_facts
 from fxstack._stacks import stacks
-from tests.support import GIB, REPO, call, write
+from tests.support import GIB, REPO, call, output, write
 from tests.support.nodes import FUJITSU_MPI, GCC_8, OPEN_MPI, PLATFORM_PYTHON, PYTHON_311, facts
 
 BUILDER = {**stacks.find("tf2.20").requirements(), "builds": True, "installs": True, "writes_prefix": True}
@@ -229,8 +231,8 @@ def test_a_fapolicyd_rule_helps_only_before_the_first_denial_and_only_its_folder
 def test_every_check_has_a_firing_case() -> None:
     """Those for Spack and for a release have tests of their own."""
     files = (REPO / "src/fxstack/_checks").glob("*.py")
-    code = "".join(file.read_text() for file in files if file.stem not in ("spack", "doctor"))
-    ids = set(re.findall(r'\b(?:error|warning|level)\(\s*"([\w-]+)"', code))
+    text = "".join(file.read_text() for file in files if file.stem not in ("spack", "doctor"))
+    ids = set(re.findall(r'\b(?:error|warning|level)\(\s*"([\w-]+)"', text))
     assert ids == {row[0].split()[1] for row in FIRING}
 
 
@@ -263,3 +265,9 @@ def test_doctor_names_what_pythonpath_hides(tmp_path) -> None:
     search_path = ":".join(str(tmp_path / folder) for folder in ("mine", "old", "absent", ours))
     (finding,) = doctor.shadowing(tmp_path / "release", search_path)
     assert f"{tmp_path}/old hides the release's numpy." in finding.finding
+
+
+def test_the_checks_load_from_the_code_that_a_release_holds(tmp_path) -> None:
+    for name, text in code.of_release().items():
+        write(tmp_path / name, text)
+    output(sys.executable, "-S", "-E", "-c", "import fxstack._checks.doctor", cwd=tmp_path)

@@ -8,12 +8,11 @@ from fxstack._checks.model import Needs
 from fxstack._core.findings import Finding, error, warning
 from fxstack._node.facts.records import Facts, MissingPackages
 from fxstack._stacks import toolchains
-from fxstack._stacks.os_packages import NAMES
 
 _TOOLSET = "gcc-toolset-"
 _WITHOUT = {
-    "infiniband": "UCX's InfiniBand transport is left out, so MPI will use TCP.",
-    "modules": "A module system is left out, so `module load fxstack` may not work.",
+    "infiniband": ("UCX's InfiniBand transport is left out, so MPI may fall back to TCP.", "ucx-ib"),
+    "modules": ("A module system is left out, so `module load fxstack` may not work.", "environment-modules"),
 }
 
 
@@ -59,8 +58,9 @@ def refusal(missing: MissingPackages) -> Finding | None:
 
 def left_out(reasons: dict[str, str]) -> Iterator[Finding]:
     for purpose, reason in reasons.items():
-        fix = f"Install {' '.join(NAMES['el'][purpose])}, or use repositories or a new bundle that can."
-        yield warning("left-out", f"{_WITHOUT[purpose]} {reason}", fix)
+        effect, package = _WITHOUT[purpose]
+        fix = f"Install {package} yourself, or use repositories or a new bundle with a build that fits."
+        yield warning("left-out", f"{effect} {reason}", fix)
 
 
 def transaction(_: Facts, needs: Needs) -> Iterator[Finding]:
