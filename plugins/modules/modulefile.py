@@ -5,6 +5,8 @@ module: modulefile
 short_description: Write the prefix's modules, and link them for all users
 description:
   - Writes C(PREFIX/modulefiles/fxstack), a folder with a module for each release that users may load.
+  - If the job user's C(MODULEPATH) lacks O(link_dir), it adds a folder with the link to that variable, by
+    C(/etc/profile.d/zz-fxstack.sh) and C(.csh).
   - A file or link that fxstack did not write is never replaced.
 author: The fxstack maintainers
 attributes:

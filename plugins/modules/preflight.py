@@ -41,6 +41,11 @@ options:
     description: Train after each change of release or of training nodes.
     type: bool
     default: true
+  train_executor:
+    description: How the training job is started. With V(slurm), it needs no SSH between nodes.
+    type: str
+    default: ssh
+    choices: [ssh, slurm]
   datasets:
     description: The data sets to install. Fashion-MNIST is installed in any case while `fxstack_train`
       is true.

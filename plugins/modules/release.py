@@ -55,6 +55,10 @@ options:
     type: str
     default: quick
     choices: [quick, full]
+  modulefile_link_dir:
+    description: Unless it is empty, V(active) tries C(module load fxstack) in the job user's login shell.
+    type: str
+    default: /etc/modulefiles
   allow_partial:
     description: Go on without hosts that fail or cannot be reached, leaving them on another release.
     type: bool

@@ -91,7 +91,7 @@ FIRING = [
     ("error compiler", {"compilers": [], "os__release": "8.4"}, {}, "Before 8.5, EL has no GCC 11"),
     ("error compiler", {"compilers": []}, packages(**NO_TOOLSET), "Enable AppStream"),
     ("warning mpi", MPI_RUNTIME, {}, "Gloo alone"),
-    ("error slurm-adopt", {}, peer(ssh_error=NO_JOB), "fxstack_executor: slurm"),
+    ("error slurm-adopt", {}, peer(ssh_error=NO_JOB), "fxstack_train_executor: slurm"),
     ("error slurm-adopt", {}, {**peer(ssh_error=NO_JOB), "places_keys": True}, "refuses trainer on cn2"),
     (
         "warning slurm-adopt",

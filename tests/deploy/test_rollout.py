@@ -29,7 +29,7 @@ def report(nodes: dict[str, Json], lost: str = "", allow_partial: bool = False, 
     }
     # Without training, no peer is contacted.
     results = [
-        preflight.check(play.on(host), packages=packages, train=False, **options)
+        preflight.check(play.on(host), packages=packages, train=False, train_executor="ssh", **options)
         for host in nodes
         if host != lost
     ]
@@ -129,12 +129,12 @@ def rollout(*roots: Path, before: str | None = "old", **variables: object) -> tu
 
 
 def activate(play: Play, host: str) -> bool:
-    return release.activate(play.on(host), None, "deployed")["changed"]
+    return release.activate(play.on(host), None, "deployed", "")["changed"]
 
 
 def test_check_mode_predicts_an_activation_without_making_it(tmp_path: Path) -> None:
     play, (prefix,) = rollout(tmp_path)
-    assert release.activate(play.on("cn1", check=True), None, "deployed")["changed"]
+    assert release.activate(play.on("cn1", check=True), None, "deployed", "")["changed"]
     assert history.current(prefix) == "old"
 
 
@@ -190,5 +190,9 @@ def test_one_node_starts_the_programs_unless_each_may_go_on_alone(
 
 def test_a_rollback_of_another_architecture_leaves_a_host_alone(tmp_path: Path) -> None:
     play, (prefix,) = rollout(tmp_path)
-    assert release.verify(play.on("cn1"), "", False) == release.activate(play.on("cn1"), "", "deployed") == {}
+    assert (
+        release.verify(play.on("cn1"), "", False)
+        == release.activate(play.on("cn1"), "", "deployed", "")
+        == {}
+    )
     assert history.current(prefix) == "old"

@@ -37,7 +37,7 @@ def limited(prefix, *hosts, software="s1", **options):
 
 
 CHANGES = {
-    "activate": lambda context: release.activate(context, None, "deployed"),
+    "activate": lambda context: release.activate(context, None, "deployed", ""),
     "roll back": lambda context: release.verify(context, "new", False),
     "prune": lambda context: upkeep.prune(context, 0, {context.facts["arch"]: {}}, [], []),
     "rebuild": upkeep.outdate,
@@ -62,7 +62,7 @@ def test_the_plan_says_so_before_anything_is_built(shared):
 
 @pytest.mark.parametrize("told", [{"whole_prefix": True}, {"forget_hosts": ["cn[2-3]"]}], ids=str)
 def test_it_switches_when_told_to(shared, told):
-    release.activate(limited(shared, "cn1", **told), None, "deployed")
+    release.activate(limited(shared, "cn1", **told), None, "deployed", "")
     assert history.current(shared) == "new"
 
 
@@ -82,7 +82,7 @@ def test_a_prefix_with_no_record_may_be_used_by_any_host_of_the_inventory(shared
     shared.nodes.unlink()
     context = limited(shared, "cn1")
     with pytest.raises(FxstackError, match="no record yet of who uses it, and this run lacks cn2, cn3"):
-        release.activate(context, None, "deployed")
+        release.activate(context, None, "deployed", "")
     release.record_nodes(context, [{"host": "cn1", "hostname": "cn1", "software": "", "release": "old"}])
     assert nodes.read(shared) is None
 

@@ -49,6 +49,12 @@ def test_arguments_reach_every_node_unchanged_and_the_proxy_does_not(alice):
     assert sorted(lines) == [f"cn1 {odd} None", f"cn2 {odd} None"]
 
 
+def test_a_bare_node_has_got_a_module_system(node):
+    assert "/releases/tf2.20-" in node("cn2", user="bob").check_output(
+        "bash -lc 'module load fxstack; which python'"
+    )
+
+
 def test_a_failed_job_exits_with_1(alice):
     assert alice.run(USE + "fxstack run -- python -c 'raise SystemExit(7)'").rc == 1
 

@@ -55,6 +55,18 @@ def test_the_activate_scripts_need_no_module_system(node, release, shell, script
     assert node("cn1", user="bob").check_output(f"{shell} -c %s", source) == f"{release}/bin/python"
 
 
+def test_it_loads_though_the_sites_modulepath_has_only_its_own_folder(controller, node):
+    """As under OpenHPC."""
+    load = "bash -lc 'module load fxstack; printenv FXSTACK_RELEASE'"
+    for name in ("cn1", "cn2"):
+        node(name).check_output(
+            "echo export MODULEPATH=/opt/ohpc/pub/modulefiles >/etc/profile.d/z99-site.sh"
+        )
+        assert node(name, user="bob").run(load).stdout == ""
+    assert [controller.converge().require_success().changed for _ in range(2)] == [2, 0]
+    assert all("/releases/tf2.20-" in node(name, user="bob").check_output(load) for name in ("cn1", "cn2"))
+
+
 def test_someone_elses_modulefile_is_not_replaced(controller, node):
     node("cn1").check_output("mkdir /opt/modules && echo theirs > /opt/modules/fxstack")
     outcome = controller.converge(fxstack_modulefile_link_dir="/opt/modules")

@@ -9,6 +9,7 @@
     install: "{{ fxstack_install_packages | default(omit) }}"
     repositories: "{{ fxstack_dnf_repositories | default(omit) }}"
     gpg_keys: "{{ fxstack_dnf_gpg_keys | default(omit) }}"
+    allow_changes: "{{ fxstack_dnf_allow_changes | default(omit) }}"
     proxy: "{{ fxstack_proxy | default(omit) }}"
   register: __fxstack_server_packages
 

@@ -20,6 +20,7 @@
     open_firewall: "{{ fxstack_mpi_open_firewall | default(omit) }}"
     place_keys: "{{ fxstack_mpi_place_keys | default(omit) }}"
     train: "{{ fxstack_train | default(omit) }}"
+    train_executor: "{{ fxstack_train_executor | default(omit) }}"
     datasets: "{{ fxstack_datasets | default(omit) }}"
     data_source: "{{ fxstack_data_source | default(omit) }}"
     modulefile_link_dir: "{{ fxstack_modulefile_link_dir | default(omit) }}"

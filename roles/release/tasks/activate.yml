@@ -17,6 +17,7 @@
     plan: "{{ __fxstack_plan }}"
     named: "{{ __fxstack_named | default(omit) }}"
     how: "{{ __fxstack_how | default(omit) }}"
+    modulefile_link_dir: "{{ fxstack_modulefile_link_dir | default(omit) }}"
   register: __fxstack_activation
   when: __fxstack_is_inactive | bool
 

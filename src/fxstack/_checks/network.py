@@ -49,7 +49,7 @@ def _wants_a_job(peer: Peer) -> bool:
 def slurm_adopt(facts: Facts, needs: Needs) -> Iterator[Finding]:
     user = facts["job_user"]["name"]
     fix = (
-        "Deploy from a login node with fxstack_executor: slurm, or name one node in fxstack_train_hosts, or "
+        "Set fxstack_train_executor: slurm, or name one node in fxstack_train_hosts, or "
         f"set fxstack_train: false. Or let {user} in with a pam_access rule before it in /etc/pam.d/sshd."
     )
     refused = [peer["name"] for peer in needs.peers if _wants_a_job(peer)]

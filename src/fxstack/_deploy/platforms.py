@@ -49,7 +49,7 @@ def plan(nodes: list[Node], trainers: list[str], compute: list[str]) -> Platform
         python={},
         python_pending=False,
         compiler=toolchains.compiler(facts, stack.gcc_minimum),
-        mpi=toolchains.mpi(facts, builder["mpi"]),
+        mpi=toolchains.mpi_to_build_with(facts, builder["mpi"]),
         patches={},
         horovod_key="",
         kernels_key="",
@@ -154,13 +154,16 @@ def _toolchain_problems(nodes: list[Node], builder: Node, stack: stacks.Stack) -
         found = toolchains.python(node["facts"], stack.python)
         return found["path"] if found else "none"
 
-    problems, host, facts = _differences(nodes, "MPI", mpi), builder["host"], builder["facts"]
+    host, facts = builder["host"], builder["facts"]
+    built_with = toolchains.mpi_to_build_with(facts, builder["mpi"])
+    others_could = any(toolchains.mpi_to_build_with(node["facts"], node["mpi"]) for node in nodes)
+    problems = _differences(nodes, "MPI", mpi) if built_with or others_could else []
     if python(builder) != "none":
         problems += _differences(nodes, f"Python {stack.python}", python)
     elif builder["python"]:
         problems.append(f"fxstack_python is not a Python {stack.python} on {host}. Run preflight.yml.")
     needs_mpi = builder["mpi"] != "none" and (builder["mpi"] != "auto" or builder["mpi_root"])
-    if needs_mpi and not toolchains.mpi(facts, builder["mpi"]):
+    if needs_mpi and not built_with:
         problems.append(f"{host} lacks the MPI that the settings name. Run preflight.yml.")
     if facts["spack"] and facts["spack"]["compiler_problem"]:
         problems.append(facts["spack"]["compiler_problem"])

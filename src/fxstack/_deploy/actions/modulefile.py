@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
+from fxstack._core.diffs import Diff
 from fxstack._core.files import Json
 from fxstack._deploy import sharing
 from fxstack._deploy.context import Context, changed
 from fxstack._node.release import modulefile
+from fxstack._node.system import login_shell
 
 
 def install(context: Context, content: str, modulerc: str, link_dir: str) -> Json:
@@ -19,4 +23,25 @@ def install(context: Context, content: str, modulerc: str, link_dir: str) -> Jso
         changes = []
     if link_dir and context.facts["root"]:
         changes += context.remote.call(modulefile.link, link_dir=link_dir, check=context.check)
+        changes += _reach_login_shells(context, link_dir)
     return changed(changes)
+
+
+def _reach_login_shells(context: Context, link_dir: str) -> list[Diff]:
+    if context.facts["job_user"]["uid"] is None:
+        return []
+    path = context.remote.call(login_shell.variable, user=context.job_user, name="MODULEPATH", after="true")
+    if not path or os.path.normpath(link_dir) in map(os.path.normpath, path.split(":")):
+        return []
+    return context.remote.call(login_shell.add_to_module_path, check=context.check)
+
+
+def check_loading(context: Context, release: str) -> None:
+    """A user's own start-up files may be to blame, so this only warns."""
+    load, user = "module load fxstack", context.job_user
+    loaded = context.remote.call(login_shell.variable, user=user, name="FXSTACK_RELEASE", after=load)
+    if loaded != str(context.prefix.releases / release):
+        context.say(
+            f"In the login shell of {user}, `{load}` gives {loaded or 'nothing'}, and not {release}. Check that "
+            f"the node has a module system, and its MODULEPATH. `source {context.prefix.current}/bin/activate` works."
+        )

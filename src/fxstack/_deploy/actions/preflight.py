@@ -27,6 +27,7 @@ def check(
     open_firewall: bool,
     place_keys: bool,
     train: bool,
+    train_executor: str,
     datasets: list[str],
     data_source: str,
     modulefile_link_dir: str,
@@ -45,7 +46,7 @@ def check(
         cache_dir=node["cache_dir"] if context.is_controller else "",
         clock_skew=node["clock_skew"],
         packages=packages,
-        peers=_reach_peers(context) if train else [],
+        peers=_reach_peers(context, train_executor == "ssh") if train else [],
         opens_firewall=open_firewall and facts["root"],
         places_keys=place_keys,
     )
@@ -73,7 +74,7 @@ def _modulefile_link(context: Context, link_dir: str) -> Iterator[Finding]:
         yield error("modulefile", found + ".", fix)
 
 
-def _reach_peers(context: Context) -> list[Peer]:
+def _reach_peers(context: Context, by_ssh: bool) -> list[Peer]:
     """The launcher tries all others and they try the launcher, so the work grows with the node count."""
     trainers, launcher = context.platform["trainers"], context.platform["launcher"]
     if len(trainers) < 2 or context.host not in trainers:
@@ -83,7 +84,7 @@ def _reach_peers(context: Context) -> list[Peer]:
     user = context.facts["job_user"]
     usable = user["uid"] and user["name"] != "nobody" and (context.facts["root"] or user["is_caller"])
     names = [name for host, name in trainers.items() if host != launcher]
-    return context.remote.call(peers.reach, names=names, ssh_user=user["name"] if usable else "")
+    return context.remote.call(peers.reach, names=names, ssh_user=user["name"] if usable and by_ssh else "")
 
 
 def _list_package_changes(context: Context, results: list[Json]) -> None:

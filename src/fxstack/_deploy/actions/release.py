@@ -7,6 +7,7 @@ from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
 from fxstack._core.prefix import MANIFEST
 from fxstack._deploy import identity, sharing, spack_provider, wheel_provider
+from fxstack._deploy.actions import modulefile
 from fxstack._deploy.context import Context, changed
 from fxstack._deploy.executor import JobError
 from fxstack._node.release import cleanup, history, holds, integrity, jobs, nodes, releases
@@ -93,7 +94,7 @@ def _require_right_to_switch(context: Context, name: str) -> None:
         context.require_whole_prefix(f"make {name} the active release")
 
 
-def activate(context: Context, named: str | None, how: str) -> Json:
+def activate(context: Context, named: str | None, how: str, modulefile_link_dir: str) -> Json:
     name, before = target(context, named), context.facts["install"]["current"]
     if not switches(context, name):
         return {}
@@ -102,6 +103,9 @@ def activate(context: Context, named: str | None, how: str) -> Json:
         context.check
         or context.remote.call(releases.activate, name=name, expected=before, event=identity.event(how))
     )
+    # Only the host that renamed the link is sure to see it yet.
+    if moved and not context.check and context.facts["root"] and modulefile_link_dir:
+        modulefile.check_loading(context, name)
     changes = diffs.of_lines(context.prefix.current, filter(None, [before]), [name]) if moved else []
     return {**changed(changes), "host": context.host, "release": name}
 

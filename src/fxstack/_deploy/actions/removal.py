@@ -9,7 +9,7 @@ from fxstack._deploy import sharing
 from fxstack._deploy.actions import prefix
 from fxstack._deploy.context import Context, changed
 from fxstack._node.release import cleanup, holds, modulefile, nodes
-from fxstack._node.system import firewall, job_keys, mirror_clients, mirror_server
+from fxstack._node.system import firewall, job_keys, login_shell, mirror_clients, mirror_server, proxy_clients
 from fxstack._scheduler import batch
 
 
@@ -71,8 +71,10 @@ def _leave_node(
         call(batch.cancel_all)
     if facts["root"]:
         deleted += call(modulefile.unlink, link_dir=link_dir, check=check) if link_dir else []
+        deleted += call(login_shell.remove, check=check)
         deleted += call(mirror_clients.remove_repository, check=check)
         deleted += call(mirror_server.remove, check=check)
+        deleted += call(proxy_clients.remove, check=check)
         mirror = context.node["mirror"]
         port = mirror["port"] if mirror and mirror["kind"] == "nginx" else 0
         closed, unknown = call(
