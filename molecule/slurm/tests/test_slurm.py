@@ -9,6 +9,7 @@ import time
 
 import pytest
 from fxlab import ssh
+from fxlab.engine import find_engine
 from fxlab.settings import Lab
 
 from fxstack._core import code
@@ -192,10 +193,33 @@ def test_a_second_release_rollback_prune_and_remove(controller, alice, admin):
     stack = controller.stack("second", ("environment:\n", 'environment:\n  SECOND: "1"\n'))
     controller.converge(LOGIN, fxstack_stack=stack, fxstack_train=False).require_success()
     assert current(alice).startswith("second-")
+    wait = "import os, time; open('/shared/holding', 'w'); time.sleep(900)"
+    alice.check_output(
+        "sbatch -p a64fx -J hold -o /dev/null --wrap %s", f'{PREFIX}/*/current/bin/python -c "{wait}"'
+    )
+    alice.check_output("timeout 300 sh -c 'until [ -e /shared/holding ]; do sleep .2; done'")
     controller.play("playbooks/rollback.yml", LOGIN, fxstack_train=False).require_success()
     assert current(alice) == first
+    outcome = controller.play("playbooks/prune.yml", LOGIN, fxstack_prune_min_age_days=0).require_success()
+    assert "it is held by a running job" in outcome.text  # the login node sees only its lock
+    alice.check_output("scancel -n hold; while squeue -h | grep -q .; do sleep .2; done")
     controller.play("playbooks/prune.yml", LOGIN, fxstack_prune_min_age_days=0).require_success()
     assert alice.check_output(f"ls {PREFIX}/*/releases") == first
     controller.play("playbooks/remove.yml", LOGIN).require_success()
     assert not alice.file(PREFIX).exists
-    assert " ".join(ended(admin)[len(before) :]) == "probe install sample probe sample probe probe"
+    assert " ".join(ended(admin)[len(before) :]) == "probe install sample probe sample probe probe probe"
+
+
+def test_an_admin_with_ssh_lets_slurm_run_the_proof(controller, admin):
+    for name in ("cn1", "cn2"):
+        find_engine(controller.lab)("exec", controller.lab.container(name), "systemctl", "start", "sshd")
+    settings = {"ansible_user": "root", "fxstack_executor": "ssh", "fxstack_mpi_place_keys": False}
+    settings.update(fxstack_train_executor="slurm", fxstack_train_dir="/shared")
+    before = ended(admin)
+    refused = controller.converge("--limit=compute", **settings, fxstack_scheduler_queue="none")
+    assert "could not be proven, and was not activated. fxstack: sbatch refused the job" in refused.text
+    assert "not trained" in controller.play("playbooks/status.yml", "--limit=compute", **settings).text
+    outcome = controller.converge("--limit=compute", **settings).require_success()
+    assert "Trained: 2 ranks over mpi on cn1, cn2" in outcome.text
+    assert ended(admin)[len(before) :] == ["run"]
+    assert admin.run("ls -d /shared/fxstack-proof-*").failed

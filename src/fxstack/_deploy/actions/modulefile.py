@@ -42,6 +42,7 @@ def check_loading(context: Context, release: str) -> None:
     loaded = context.remote.call(login_shell.variable, user=user, name="FXSTACK_RELEASE", after=load)
     if loaded != str(context.prefix.releases / release):
         context.say(
-            f"In the login shell of {user}, `{load}` gives {loaded or 'nothing'}, and not {release}. Check that "
-            f"the node has a module system, and its MODULEPATH. `source {context.prefix.current}/bin/activate` works."
+            f"In the login shell of {user}, `{load}` gives {loaded or 'nothing'}, and not {release}. "
+            "Check that the node has a module system, and its MODULEPATH. Meanwhile users can type: "
+            f"source {context.prefix.current}/bin/activate"
         )
