@@ -85,7 +85,13 @@ class Node:
     def preflight(self, missing: Json) -> str:
         off = dict.fromkeys(("open_firewall", "place_keys", "train"), False)
         result = preflight.check(
-            self.context, packages=missing, datasets=[], data_source="", modulefile_link_dir="", **off
+            self.context,
+            packages=missing,
+            train_executor="ssh",
+            datasets=[],
+            data_source="",
+            modulefile_link_dir="",
+            **off,
         )
         try:
             return preflight.report(self.context, [result], [], False)["report"]
