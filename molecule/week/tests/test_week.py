@@ -127,20 +127,20 @@ def test_a_node_that_returns_with_other_software_is_verified(cluster, controller
     controller.stop("cn2")
     assert "cn2: unknown No answer" in cluster.play("status").text
     controller.boot("cn2")
-    plugins = "$(echo /usr/lib/*/openmpi/lib/openmpi3)"
-    node("cn2").check_output(f"dnf -qy install sudo && mv {plugins} /root/plugins")
+    library = node("cn2").check_output("realpath /usr/lib/*/libstdc++.so.6")
+    node("cn2").check_output(f"dnf -qy install sudo && mv {library} /root/aside")
     assert re.search(r"cn2: \S+ \S+ It has not been verified on this node", cluster.do("status"))
     outcome = cluster.play("site")
-    assert (outcome.status != 0, "is active, but does not work on this node" in outcome.text) == (True, True)
-    node("cn2").check_output("mv /root/plugins $(echo /usr/lib/*/openmpi/lib)/openmpi3")
+    node("cn2").check_output(f"mv /root/aside {library} && ldconfig")
+    assert outcome.status != 0
+    assert "is active, but does not work on this node" in outcome.text
     assert cluster.verified(cluster.play("site").require_success()) == ["cn2"]
 
 
 def test_a_node_that_joins_is_verified_and_gets_its_keys(cluster, controller):
+    place = {"ansible_port": controller.lab.port("cn3"), "lab_state": str(controller.lab.state)}
     inventory = controller.scratch / "joined.yml"
-    inventory.write_text(
-        json.dumps({"compute": {"hosts": {"cn3": {"ansible_port": controller.lab.port("cn3")}}}})
-    )
+    inventory.write_text(json.dumps({"compute": {"hosts": {"cn3": place}}}))
     cluster.options.append(f"--inventory={inventory}")
     cluster.hosts.append("cn3")
     outcome = cluster.play("site").require_success()
