@@ -13,6 +13,7 @@ PLATFORM = f"{PREFIX}/{os.uname().machine}"
 # It trains, waits out the week, and trains on with code that it has not yet imported.
 JOB = """
 import os, time, numpy as np, tensorflow as tf, horovod.tensorflow.keras as hvd
+os.environ["HOROVOD_CYCLE_TIME"] = "100"  # milliseconds; at 1, the wait would take half a core
 hvd.init()
 model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
 model.compile(optimizer=hvd.DistributedOptimizer(tf.keras.optimizers.SGD(0.2)), loss="mse")
