@@ -141,7 +141,7 @@ def cache(story, tmp_path_factory):
     story.choose("b", fxstack_cache_dir=str(folder), fxstack_proxy=proxy)
     story.root.check_output(
         f"rpm -e lsof && dnf clean all && cd {PREFIX} && "
-        "rm -rf .fxstack/artifacts/* share/fxstack/data/* modulefiles/*"
+        "rm -rf .fxstack/artifacts/* share/fxstack/data/* share/fxstack/modulefile"
     )
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
     yield folder
