@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Union
 
+from fxstack._core import lease
 from fxstack._core.errors import FxstackError
 
 Json = Dict[str, Any]
@@ -104,7 +105,20 @@ def locked(path: Path) -> Iterator[None]:
                 f"Cannot lock {path}: {error.strerror}. Use a file system with locks "
                 "(Lustre: mount with -o flock; NFS: without nolock)."
             ) from None
-        yield
+        with locked_between_jobs(path):
+            yield
     finally:
         held_locks.remove(descriptor)
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def locked_between_jobs(path: Path, wait: bool = True) -> Iterator[None]:
+    """For one who has the flock on `path`. Where that may not reach other jobs, this does."""
+    from fxstack._core import mounts  # it imports this module
+
+    scope = mounts.lock_scope(os.path.realpath(str(path)), mounts.table(), os.environ.get("PJM_JOBID", ""))
+    with contextlib.ExitStack() as stack:
+        if scope:
+            stack.enter_context(lease.held(path.with_name(path.name + ".held"), scope, wait))
+        yield

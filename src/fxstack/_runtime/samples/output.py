@@ -7,12 +7,13 @@ import fcntl
 import os
 import re
 import tempfile
+import weakref
 import zipfile
 from pathlib import Path
 from typing import IO, Callable, Iterator, Sequence
 
 from fxstack._core.errors import BadInputError, FxstackError
-from fxstack._core.files import Json, children, delete, read_record, write_record
+from fxstack._core.files import Json, children, delete, locked_between_jobs, read_record, write_record
 from fxstack._runtime.samples.progress import say
 
 _RECORD, _RESULT, _UNFINISHED = "sample.json", "result.json", ".unfinished"
@@ -23,7 +24,6 @@ class Output:
         """`identity` is what must stay the same for a job to go on from another's checkpoints."""
         self.folder, self._identity, self._runs = folder, identity, runs
         self.resume_from: dict[str, Path] = {}
-        self._lock: IO[bytes] | None = None
 
     def examine(self, steps: int) -> None:
         """Refuse a folder that a job of `steps` steps cannot use, and change nothing."""
@@ -35,7 +35,9 @@ class Output:
         self.examine(steps)
         with self._refusing():
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock = keep_others_out(self.folder)  # until this process ends
+            lock = contextlib.ExitStack()
+            lock.enter_context(keep_others_out(self.folder))
+            weakref.finalize(self, lock.close)  # also when this process ends
             write_record(self.folder / _RECORD, self._identity)
             delete(self.folder / _RESULT)  # it would pass for this job's
             for run in self._runs:
@@ -128,19 +130,19 @@ class Output:
             self.resume_from[run] = newest
 
 
-def keep_others_out(folder: Path) -> IO[bytes]:
-    """For as long as the returned file is open."""
-    lock = (folder / ".lock").open("ab")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise BadInputError(
-            f"Another job is writing in {folder}. Stop it, or give another --output."
-        ) from None
-    except OSError:
-        pass  # Lustre is often mounted without locks, which is no reason not to train
-    return lock
+@contextlib.contextmanager
+def keep_others_out(folder: Path) -> Iterator[None]:
+    with (folder / ".lock").open("ab") as lock, contextlib.ExitStack() as stack:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked_between_jobs(folder / ".lock", wait=False))
+        except BlockingIOError:
+            raise BadInputError(
+                f"Another job is writing in {folder}. Stop it, or give another --output."
+            ) from None
+        except OSError:
+            pass  # Lustre is often mounted without locks, which is no reason not to train
+        yield
 
 
 def step_of(checkpoint: Path) -> int:

@@ -68,7 +68,8 @@ def _claimed(output: Path, hashes: Json) -> Iterator[None]:
         if not read_record(output / MANIFEST).get("sources", {}).items() <= hashes.items():
             raise BadInputError(f"{output} holds the records of other annotations. Give another --output.")
         (output / _INDEX).mkdir(parents=True, exist_ok=True)
-        lock = keep_others_out(output)
+        lock = contextlib.ExitStack()
+        lock.enter_context(keep_others_out(output))
         delete(output / _UNFINISHED)
         (output / _UNFINISHED).mkdir()
     except OSError as error:
