@@ -22,9 +22,11 @@ all:
 
     # Paths from here on are the compute nodes'.
     fxstack_mpi: fujitsu
-    fxstack_mpi_root: /opt/FJSVxtclanga/tcsds-1.2.34
-    # Needs 2.5 GiB, best outside FEFS.
-    fxstack_build_dir: /var/tmp
+    # fxstack takes the mpifcc on a job's PATH, which on Fugaku is that of the default module. Sites retire old
+    # versions, so name one only if jobs have none:
+    #   fxstack_mpi_root: /opt/FJSVxtclanga/tcsds-1.2.42
+    # Needs 2.5 GiB. This is each job's own folder on Fugaku, and counts as its memory.
+    fxstack_build_dir: /worktmp
     # If they have no GCC 11 or later, or no Python 3.11, in the usual places:
     #   fxstack_compiler: /fefs/apps/gcc-12/bin/g++
     #   fxstack_python: /fefs/apps/python-3.11/bin/python3.11

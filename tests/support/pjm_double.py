@@ -31,6 +31,7 @@ SITE = {
     "elapse_limits": {"small": 72 * 3600, "int": 3600},
     "data_area": "/",
     "not_on_nodes": "/nowhere",
+    "localtmp": "",
     "wrapper": [],  # runs each job's shell
 }
 OPEN_MPI = "/usr/lib64/openmpi/bin" if os.path.isdir("/usr/lib64/openmpi") else "/usr/bin"
@@ -85,7 +86,11 @@ def pjsub(words):
     wanted = pairs(options.rsc_list, ("node", "elapse", "node-mem", "rscgrp", "rscunit"))
     mpi = pairs(options.mpi, ("proc", "shape", "max-proc-per-node"))
     name, group = options.name or Path(options.script).name, wanted.get("rscgrp", "small")
-    nodes, elapse = int(wanted.get("node", "1")), wanted.get("elapse", "60")
+    (shape, *modes), elapse, nodes = wanted.get("node", "1").split(":"), wanted.get("elapse", "60"), 1
+    if not set(modes) <= {"torus", "mesh", "noncont", "strict", "strict-io"}:
+        refuse(2, f"Invalid option argument: node={wanted['node']}.")
+    for side in shape.split("x"):
+        nodes *= int(side)
     if options.gname not in site()["groups"]:
         refuse(71, "Group not authorized to submit a job: group(59999)")
     if not (options.no_check_directory or os.getcwd().startswith(site()["data_area"])):
@@ -169,9 +174,11 @@ def run_job(job):
     variables.update(
         ENVIRONMENT="BATCH", MPI_PROC=job["ranks"], PROC_BY_NODE=-(-job["ranks"] // job["nodes"])
     )
+    variables.update({"LOCALTMP": site()["localtmp"]} if site()["localtmp"] else {})
     environment = {**job["environment"], **{f"PJM_{name}": str(value) for name, value in variables.items()}}
     with open(f"{stem}.out", "w") as out, open(f"{stem}.err", "w") as err:
-        command = [*site()["wrapper"], "/bin/sh", str(script)]
+        unlimited = ["/bin/sh", "-c", 'ulimit -s "$(ulimit -Hs)"; exec "$@"', "sh"]  # the stack
+        command = [*site()["wrapper"], *unlimited, "/bin/sh", str(script)]
         shell = start(command, environment, cwd=job["folder"], stdout=out, stderr=err)
     deadline = time.time() + job["seconds"]
     while shell.poll() is None and not end.exists() and time.time() < deadline:
@@ -242,8 +249,18 @@ def mpiexec(words):
     return os.execv(command[0], [*command, "/bin/sh", "-c", away, "rank", *words])
 
 
+def llio_transfer(words):
+    """Refuses a file that this job wrote. ROOT/spool/llio lists what it did, with each file's time."""
+    changed = os.stat(words[-1]).st_mtime_ns
+    started = (SPOOL / f"{os.environ['PJM_JOBID']}.sh").stat().st_mtime_ns
+    deed = "purged" if words[0] == "--purge" else "refused" if changed >= started else "transferred"
+    with (SPOOL / "llio").open("a") as log:
+        print(deed, changed, file=log)
+    sys.exit(deed == "refused")
+
+
 PROGRAMS = {each.__name__: each for each in (pjsub, pjstat, pjdel, pjsig, pjmd, plexec, mpifcc, mpiexec)}
-PROGRAMS["mpirun"] = mpiexec
+PROGRAMS.update(mpirun=mpiexec, llio_transfer=llio_transfer)
 
 
 def install(root, nodes, python=sys.executable):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from fxstack._commands.arguments import Commands, positive
 from fxstack._core.errors import BadInputError
+from fxstack._scheduler import quantities
 
 if TYPE_CHECKING:
     from fxstack._runtime.launch.request import Request
 
-_STAGE_DIR = "/var/tmp"  # noqa: S108 (only a private folder inside is used)
 _FOR_SUBMISSION = ("queue", "account", "memory", "scheduler_option", "prefix", "detach")
 
 
@@ -24,10 +24,12 @@ def add_to(commands: Commands) -> None:
     where = run.add_mutually_exclusive_group().add_argument
     where("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this job's nodes, or this host")
     where("--hostfile", type=Path, metavar="FILE", help="as for mpirun or Slurm: lines like cn01 slots=4")
-    add("--nodes", type=positive, metavar="N", help="only the first N of them")
+    add("--nodes", type=_nodes, metavar="N", help="only the first N of them; or a shape, as 2x3x2:torus")
     add("--ranks-per-node", type=positive, metavar="N", help="default: the slots or the job's tasks")
     add("--srun", action="store_true", help="in a Slurm job, start the ranks with srun, not mpirun")
-    add("--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00 or 90m")
+    add(
+        "--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00, 90m or 1-00:00:00"
+    )
     add("--grace", type=_grace, metavar="T", help="between SIGTERM and SIGKILL; default: 2m")
     add("--retries", type=_count, default=0, metavar="N", help="start a failed command again, N times")
     add("--dry-run", action="store_true", help="print what would run, and stop")
@@ -35,14 +37,19 @@ def add_to(commands: Commands) -> None:
 
     add = run.add_argument_group("each rank").add_argument
     add("--cores-per-rank", type=positive, default=0, metavar="N", help="default: an equal share")
-    add("--bind", choices=("all", "cores", "none"), default="all", help="default: all, cores and memory")
+    add(
+        "--bind",
+        choices=("cores", "all", "none"),
+        default="cores",
+        help="default: cores; all binds memory too",
+    )
     add("--oversubscribe", action="store_true", help="allow more ranks than cores")
     add("--tf-config", action="store_true", default=None, help="write TF_CONFIG; the default but on tf2.2")
     add("--no-tf-config", action="store_false", default=None, dest="tf_config", help="do not")
     add("--label", action="store_true", help="put [RANK] before each line of output")
     add("--log-dir", metavar="DIR", help="where the run's folder of logs goes; '' for no logs")
     add("--stage", action="store_true", help="run from a copy of the release on each node's own disk")
-    add("--stage-dir", metavar="DIR", help=f"where that copy goes; default: {_STAGE_DIR}")
+    add("--stage-dir", metavar="DIR", help="where that copy goes; default: /var/tmp, or a PJM job's own")
     add("--job-folder", type=Path, help=argparse.SUPPRESS)  # from the script that --submit writes
 
     add = run.add_argument_group("as a job of its own").add_argument
@@ -63,13 +70,19 @@ def _count(text: str) -> int:
 
 
 def _seconds(text: str) -> int:
-    """Never a bare number: that is minutes to Slurm and seconds to PJM."""
-    clock = re.fullmatch(r"(\d{1,5}):([0-5]\d):([0-5]\d)", text)
-    parts = clock or re.fullmatch(r"(?:(\d{1,5})h)?(?:(\d{1,7})m)?(?:(\d{1,9})s)?", text)
-    seconds = sum(int(n or 0) * unit for n, unit in zip(parts.groups(), (3600, 60, 1))) if parts else 0
+    seconds = quantities.seconds_in(text)
     if not seconds:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1:30:00, 90m or 45s")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1:30:00, 90m, 45s or 1-00:00:00")
     return seconds
+
+
+def _nodes(text: str) -> quantities.Nodes:
+    nodes = quantities.nodes_in(text)
+    if not nodes:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a whole number of 1 or more, or a shape such as 2x3x2:torus"
+        )
+    return nodes
 
 
 def _grace(text: str) -> int:
@@ -101,6 +114,9 @@ def _run(options: argparse.Namespace) -> int:
     for name in _FOR_SUBMISSION:
         if getattr(options, name) and not options.submit:
             raise BadInputError(f"--{name.replace('_', '-')} needs --submit slurm or --submit pjm.")
+    options.nodes, options.shape = options.nodes or (None, "")
+    if options.shape and options.submit == "slurm":
+        raise BadInputError(f"{options.shape} is a shape for PJM. For Slurm, give --nodes {options.nodes}.")
     if options.log_dir is None:
         options.log_dir = os.environ.get("FXSTACK_LOG_DIR")
     if options.hostfile:
@@ -119,7 +135,8 @@ def _run(options: argparse.Namespace) -> int:
         command,
         oversubscribe=options.oversubscribe or os.environ.get("FXSTACK_OVERSUBSCRIBE") == "1",
         seconds=options.time,
-        stage_dir=options.stage_dir or (_STAGE_DIR if options.stage else ""),
+        stage=options.stage or bool(options.stage_dir),
+        stage_dir=options.stage_dir or "",
         **{name: getattr(options, name) for name in same},
     )
     return _submit(options, request) if options.submit else _launch(options, request)
@@ -135,7 +152,9 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
     release = own_release.required()
     launch = command.plan(release, request, hosts[: options.nodes], os.environ)
-    staged = stage.root_in(request.stage_dir, release) if request.stage_dir else None
+    staged = None
+    if request.stage:
+        staged = stage.root_in(request.stage_dir or stage.default_folder(os.environ), release)
     launch = stage.redirect(launch, release, staged) if staged else launch
     if options.dry_run:
         print(launch.as_shell())
@@ -171,7 +190,7 @@ def _submit(options: argparse.Namespace, request: Request) -> int:
     if release and release.is_deployed:
         prefix = release.prefix.root
     resources = {name: getattr(options, name) for name in ("queue", "account", "memory")}
-    resources.update(nodes=options.nodes or 1, options=options.scheduler_option or [])
+    resources.update(nodes=options.nodes or 1, shape=options.shape, options=options.scheduler_option or [])
     folder = Path(options.log_dir or logs.IN_JOBS, logs.name()).absolute()
     submission = submit.plan(options.submit, resources, request, prefix, release, folder)
     if options.dry_run:

@@ -36,7 +36,7 @@ _SHORT.update(EXIT="EXT", REJECT="RJT")
 def submission(name: str, _: Path, job: Json) -> List[str]:
     """To be run in the job's folder, where PJM then writes its files. It passes no environment on."""
     minutes, seconds = divmod(job["seconds"], 60)
-    command = ["pjsub", "-L", f"node={job['nodes']}"]
+    command = ["pjsub", "-L", f"node={job.get('shape') or job['nodes']}"]
     command += ["-L", f"elapse={minutes // 60}:{minutes % 60:02}:{seconds:02}"] if job["seconds"] else []
     command += ["-L", f"node-mem={job['memory']}Mi"] if job.get("memory") else []
     command += ["-L", f"rscgrp={job['queue']}"] if job["queue"] else []

@@ -186,7 +186,7 @@ def test_staged_ranks_run_from_one_copy_that_later_jobs_reuse(user: User) -> Non
     copy, prefix = map(Path, line.split("|"))
     assert (done.returncode, prefix, user.temporary in copy.parents) == (0, user.prefix, True), done.stderr
     assert str(user.prefix) not in (copy / "bin/fxstack").read_text()
-    (archive,) = user.home.glob(".cache/fxstack/stage/*")
+    (archive,) = user.home.glob(".cache/fxstack/stage/*.tar")
     archive.write_text("never read again")
     through_current = user.prefix / ARCH / "current/bin/python"
     assert user.run(*stage, through_current, "-c", WHERE).stdout == done.stdout
@@ -197,7 +197,7 @@ def test_a_copy_that_cannot_be_made_starts_no_rank_and_leaves_no_part(user: User
     assert user.run(*stage, "true").returncode == 0
     (root,) = user.temporary.glob("fxstack-stage-*")
     shutil.rmtree(next(root.glob("[0-9a-f]*")))
-    (archive,) = user.home.glob(".cache/fxstack/stage/*")
+    (archive,) = user.home.glob(".cache/fxstack/stage/*.tar")
     os.truncate(archive, 100_000)
     done = user.run(*stage, "touch", "ran")
     assert (done.returncode, "could not be staged" in done.stderr, os.listdir(root)) == (1, True, [".lock"])

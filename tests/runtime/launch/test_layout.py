@@ -34,8 +34,8 @@ def machine(root: Path, nodes: list[str], allowed: str = "", cpuinfo: str = A64F
     return topology.read(topology.numbers(allowed or ",".join(nodes)), root)
 
 
-def shares(node: Json, ranks: int, **asked: Any) -> str:
-    divided = topology.divide("cn1", node, ranks, Request(["x"], **asked))
+def shares(node: Json, ranks: int, bind: str = "all", **asked: Any) -> str:
+    divided = topology.divide("cn1", node, ranks, Request(["x"], bind=bind, **asked))
     return " ".join(f"{topology.ranges(share.cpus)}@{topology.ranges(share.memory)}" for share in divided)
 
 
@@ -61,7 +61,7 @@ def test_a64fx_is_shared_out_by_its_memory_groups(
 
 @pytest.mark.parametrize("ranks", range(4, 49, 4))
 def test_no_rank_crosses_a_memory_group_when_four_divides_the_ranks(tmp_path: Path, ranks: int) -> None:
-    divided = topology.divide("cn1", machine(tmp_path, FX1000), ranks, Request(["x"]))
+    divided = topology.divide("cn1", machine(tmp_path, FX1000), ranks, Request(["x"], bind="all"))
     assert [share.memory for share in divided] == [[4 + 4 * rank // ranks] for rank in range(ranks)]
 
 
@@ -177,7 +177,7 @@ def test_shared_memory_is_not_forced_on_a_site_that_turned_it_off(
 
 def test_cores_that_pjm_has_already_shared_out_are_not_divided_again(tmp_path: Path) -> None:
     hellos = [hello(1, machine(tmp_path, FX1000, cpus), 4000) for cpus in FX1000[4:]]
-    orders = layout.orders(hellos, Request(["x"], 4), 1, None)
+    orders = layout.orders(hellos, Request(["x"], 4, bind="all"), 1, None)
     assert [(topology.ranges(o["cpus"]), *o["memory"]) for o in orders] == list(zip(FX1000[4:], range(4, 8)))
 
 

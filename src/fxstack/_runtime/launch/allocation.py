@@ -6,6 +6,7 @@ import contextlib
 import math
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 from typing import Mapping
@@ -16,10 +17,22 @@ from fxstack._runtime.launch import environment
 from fxstack._runtime.launch.topology import text_of
 from fxstack._scheduler import hostlist, slurm
 
+_IN_MEMORY = "/worktmp"
+
 
 def scheduler_of(inherited: Mapping[str, str]) -> str:
     """Whose allocation this process is in, if any."""
     return "slurm" if inherited.get("SLURM_JOB_NODELIST") else "pjm" if inherited.get("PJM_JOBID") else ""
+
+
+def local_folder(inherited: Mapping[str, str], room: int) -> str:
+    """A PJM job's own folder on each node, if it has one of `room` bytes or more; else ""."""
+    # PJM_LOCALTMP has size 0 unless the job asked for it. /worktmp counts as the job's memory.
+    for folder in (inherited.get("PJM_LOCALTMP", ""), _IN_MEMORY) if scheduler_of(inherited) == "pjm" else ():
+        with contextlib.suppress(OSError):
+            if os.access(folder, os.W_OK | os.X_OK) and shutil.disk_usage(folder).total >= room:
+                return folder
+    return ""
 
 
 def spans_nodes(scheduler: str, mpi: Json | None) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import tarfile
@@ -13,6 +14,7 @@ from fxstack._core.files import children, delete, fingerprint
 from fxstack._core.own_release import STAGED_FROM, Release
 
 KEEP_DAYS = 30  # unused; here and on the nodes
+_USED = ".used"
 
 
 def name_of(release: Release, root: Path) -> str:
@@ -33,11 +35,12 @@ def cached(release: Release, root: Path) -> Path:
         if not file.is_file():
             folder.mkdir(parents=True, exist_ok=True)
             for old in children(folder):
-                if time.time() - old.lstat().st_mtime > 86400 * (KEEP_DAYS if old.suffix == ".tar" else 1):
+                if _is_stale(old):
                     delete(old)
             _pack(release, root / name_of(release, root), unfinished)
             unfinished.replace(file)
-        file.touch()
+        # Not the archive's own time: LLIO forbids changing a file that any job has transferred.
+        file.with_suffix(_USED).touch()
     except OSError as error:
         raise BadInputError(
             f"Cannot pack the release in {folder}: {error}. Set FXSTACK_STAGE_CACHE."
@@ -45,6 +48,15 @@ def cached(release: Release, root: Path) -> Path:
     finally:
         delete(unfinished)
     return file
+
+
+def _is_stale(file: Path) -> bool:
+    kept = file.suffix in (".tar", _USED)  # all else is a part that a killed run left
+    for witness in (file, file.with_suffix(_USED)):
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - witness.lstat().st_mtime < 86400 * (KEEP_DAYS if kept else 1):
+                return False
+    return True
 
 
 def _pack(release: Release, target: Path, file: Path) -> None:

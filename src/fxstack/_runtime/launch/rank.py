@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import sys
@@ -22,6 +23,7 @@ from fxstack._runtime.launch.command import RANK_VARIABLES
 from fxstack._runtime.launch.program import Program
 
 _CONNECT_SECONDS = 20
+_STACK_BYTES = 8 << 20
 
 
 def main(command: list[str]) -> int:
@@ -110,6 +112,9 @@ def _prepare(order: Json, variables: dict[str, str], link: Channel) -> dict[str,
                 bind(order[what])
         except OSError as error:
             link.say({"warning": f"runs without binding its {what}: {error.strerror}"})
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if soft == resource.RLIM_INFINITY:  # PJM's default, under which glibc gives each thread only 2 MiB
+        resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, hard))
     defaults = choice.rank_defaults(order["defaults"], variables, own_release.running())
     if order["unrouted"] and not network.site_chose_interfaces(order["mpi_root"], variables):
         defaults["OMPI_MCA_btl_tcp_if_exclude"] = ",".join(["lo", "sppp", *order["unrouted"]])

@@ -12,7 +12,7 @@ class Request:
     command: list[str]
     ranks_per_node: int = 1
     cores_per_rank: int = 0  # 0: an equal share
-    bind: str = "all"  # or "cores", or "none"
+    bind: str = "cores"  # Linux then prefers the nearest memory; "all" allows no other; or "none"
     oversubscribe: bool = False
     srun: bool = False
     tf_config: bool | None = None  # None: unless it would mislead an Estimator
@@ -20,4 +20,5 @@ class Request:
     retries: int = 0
     seconds: int = 0  # 0: no limit of ours
     grace: int | None = None  # between SIGTERM and SIGKILL; None: GRACE_SECONDS, or less in a short job
-    stage_dir: str = ""  # "": the ranks run from the prefix
+    stage: bool = False
+    stage_dir: str = ""  # "": the node's default

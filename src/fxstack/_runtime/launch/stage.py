@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -10,17 +11,19 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Mapping
+from typing import Iterator, Mapping
 
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import delete
 from fxstack._core.own_release import STAGED_FROM, Release
-from fxstack._core.process import tail
+from fxstack._core.process import attempt, tail
 from fxstack._node.system.job_keys import ssh_options
 from fxstack._runtime.launch import allocation, archive, network
 from fxstack._runtime.launch.command import Launch
 
 _AT_ONCE = 16  # over SSH, all copies leave by one network port
+_TRANSFER_SECONDS = 900
+_ROOM = 2 << 30
 _LACKING = "FXSTACK-LACKING"
 # Arguments: the user's folder, the copy's name, and the archive. One line without `!`, for tcsh.
 _ENTER = (
@@ -40,6 +43,10 @@ _UNPACK = _ENTER + (
     f"if command -v tar >/dev/null; then tar -xf - -C .unfinished; else {_WITHOUT_TAR}; fi <&8; "
     f'ls .unfinished/*/releases/*/{STAGED_FROM} >/dev/null; mv .unfinished "$2"'  # tar may miss an early end
 )
+
+
+def default_folder(inherited: Mapping[str, str]) -> str:
+    return allocation.local_folder(inherited, _ROOM) or "/var/tmp"  # noqa: S108 (a private folder goes inside)
 
 
 def root_in(folder: str, release: Release) -> Path:
@@ -79,7 +86,8 @@ def spread(launch: Launch, release: Release, root: Path, inherited: Mapping[str,
     try:
         _send(launch, release, root, file, inherited)
     except FxstackError:
-        delete(file)  # it may be the cause
+        with contextlib.suppress(OSError):  # LLIO may refuse for a while after a transfer
+            delete(file)  # it may be the cause
         raise
 
 
@@ -111,10 +119,20 @@ def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: M
             finally:
                 subprocess.run([*srun, "/bin/rm", "-f", str(sent)], stdin=subprocess.DEVNULL, check=False)
     else:
-        if shutil.which("llio_transfer"):  # Fugaku's; if it declines, nodes read the file themselves
-            subprocess.run(["llio_transfer", str(file)], capture_output=True, check=False)
         mpiexec = [f"{release.manifest['mpi']['root']}/bin/mpiexec", "-n", str(launch.ranks)]
-        _run("the job's nodes", [*mpiexec, *script(_UNPACK, file)])
+        with _on_every_io_node(file):
+            _run("the job's nodes", [*mpiexec, *script(_UNPACK, file)])
+
+
+@contextlib.contextmanager
+def _on_every_io_node(file: Path) -> Iterator[None]:
+    """LLIO refuses a file that this job has opened, as by packing it. Nodes then read it from the servers."""
+    sent = shutil.which("llio_transfer") and not attempt(["llio_transfer", str(file)], _TRANSFER_SECONDS)[0]
+    try:
+        yield
+    finally:
+        if sent:  # until then the file cannot be changed or deleted, and fills the job's cache
+            attempt(["llio_transfer", "--purge", str(file)], _TRANSFER_SECONDS)
 
 
 def _run(where: str, words: list[str], source: Path = Path(os.devnull)) -> str:

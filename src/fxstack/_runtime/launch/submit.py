@@ -110,13 +110,14 @@ def _options(request: Request) -> list[str]:
     chosen = {
         f"--ranks-per-node={request.ranks_per_node}": True,
         f"--cores-per-rank={request.cores_per_rank}": request.cores_per_rank,
-        f"--bind={request.bind}": request.bind != "all",
+        f"--bind={request.bind}": True,  # the job's release may have another default
         "--oversubscribe": request.oversubscribe,
         "--srun": request.srun,
         "--tf-config" if request.tf_config else "--no-tf-config": request.tf_config is not None,
         "--label": request.label,
         f"--grace={request.grace}s": request.grace is not None,
         f"--retries={request.retries}": request.retries,
+        "--stage": request.stage,
         f"--stage-dir={request.stage_dir}": request.stage_dir,
     }
     return [option for option, wanted in chosen.items() if wanted]
