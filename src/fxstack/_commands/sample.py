@@ -88,6 +88,7 @@ def _check(name: str, words: list[str]) -> int:
     arrays = {} if name == "allreduce" else idx.read_all(options.data or release.prefix.data / name, name)
     if options.dry_run:
         return 0
+    from fxstack._runtime.launch import transport
     from fxstack._runtime.samples import allreduce, fashion_mnist, ranks
 
     result = {"sample": name, "release": release.path.name, **ranks.start()}
@@ -97,6 +98,8 @@ def _check(name: str, words: list[str]) -> int:
         result.update(fashion_mnist.run(arrays, options.steps, ranks.is_first() and not options.json))
     if not ranks.is_first():
         return 0
+    if not options.json:
+        result["transport"] = ". ".join(filter(None, transport.verdict(result["transport"])))
     print(
         json.dumps(result) if options.json else "\n".join(f"{key}: {value}" for key, value in result.items())
     )

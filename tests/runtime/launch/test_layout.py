@@ -127,6 +127,7 @@ def hello(number: int, node: Json, port: int, *extra: Json) -> Json:
     """From cn`number`; cn1 is where `fxstack run` is."""
     ends = ("127.0.0.1", "127.0.0.1") if number == 1 else (f"10.0.0.{number}", "10.0.0.1")
     facts = {"topology": node, "interfaces": [nic("eth0", f"10.0.0.{number}/24"), *extra], "runnable": True}
+    facts["ports"] = []
     return {"host": f"cn{number}", "port": port, "address": ends[0], "called": ends[1], **facts}
 
 

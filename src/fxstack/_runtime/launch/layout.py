@@ -7,7 +7,7 @@ from typing import Callable, Hashable
 
 from fxstack._core.errors import BadInputError
 from fxstack._core.files import Json
-from fxstack._runtime.launch import network, topology
+from fxstack._runtime.launch import fabric, network, topology
 from fxstack._runtime.launch.request import Request
 
 _LARGEST_VARIABLE = 130_000  # Linux starts no program with one over 128 KiB
@@ -30,6 +30,8 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi: Json | None)
     nodes = _groups(range(len(hellos)), lambda rank: repr((hellos[rank]["host"], hellos[rank]["interfaces"])))
     lone = network.unrouted([hellos[ranks[0]]["interfaces"] for ranks in nodes])
     workers = _workers(hellos, len(nodes) == 1) if request.tf_config else []
+    open_mpi = mpi is not None and mpi["kind"] != "fujitsu"  # Fujitsu's knows its own machines
+    rdma = fabric.is_shared([hellos[ranks[0]]["ports"] for ranks in nodes])
     made: dict[int, Json] = {}
     for ranks, unrouted in zip(nodes, lone):
         # PJM has already given each rank cores of its own. Others give all the ranks of a node the same.
@@ -39,6 +41,9 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi: Json | None)
                 pool, topology.divide(first["host"], first["topology"], len(pool), request)
             ):
                 defaults = dict(share.variables)
+                if mpi:
+                    # Else Horovod asks for MPI_THREAD_MULTIPLE, which Fujitsu MPI and EL8's UCX lack.
+                    defaults["HOROVOD_MPI_THREADS_DISABLE"] = "1"
                 if workers:
                     task = {"type": "worker", "index": rank}
                     defaults["TF_CONFIG"] = json.dumps({"cluster": {"worker": workers}, "task": task})
@@ -50,7 +55,8 @@ def orders(hellos: list[Json], request: Request, attempt: int, mpi: Json | None)
                     "variables": {f"FXSTACK_{name}": str(value) for name, value in numbers.items()},
                     "unrouted": unrouted,
                     "mpi_root": mpi["root"] if mpi else "",
-                    "shared_memory": len(nodes) == 1 and mpi is not None and mpi["kind"] != "fujitsu",
+                    "shared_memory": open_mpi and len(nodes) == 1,
+                    "rdma": rdma if open_mpi and len(nodes) > 1 else None,
                 }
     return [made[rank] for rank in sorted(made)]
 

@@ -92,17 +92,17 @@ def unrouted(nodes: list[list[Json]]) -> list[list[str]]:
 
 def site_chose_interfaces(mpi_root: str, environment: Mapping[str, str]) -> bool:
     """Open MPI stops if it is told both what to include and what to exclude."""
-    return any(map(_CHOSEN.search, [*environment, *_parameter_files(mpi_root, environment)]))
+    return any(map(_CHOSEN.search, [*environment, *parameter_files(mpi_root, environment)]))
 
 
 def without_network(mpi_root: str, environment: Mapping[str, str]) -> dict[str, str]:
     """For Open MPI's ranks on one node: shared memory alone. Its TCP listens on every interface."""
-    if any(map(_NO_SHARED_MEMORY.search, _parameter_files(mpi_root, environment))):
+    if any(map(_NO_SHARED_MEMORY.search, parameter_files(mpi_root, environment))):
         return {}
     return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 
 
-def _parameter_files(mpi_root: str, environment: Mapping[str, str]) -> list[str]:
+def parameter_files(mpi_root: str, environment: Mapping[str, str]) -> list[str]:
     folders = [f"{mpi_root}/etc", *map(str, Path("/etc").glob("openmpi*"))]
     files = [Path(folder, "openmpi-mca-params.conf") for folder in folders]
     files.append(Path(environment.get("HOME", "/"), ".openmpi/mca-params.conf"))

@@ -17,7 +17,7 @@ import sys
 from fxstack._core import own_release
 from fxstack._core.files import Json
 from fxstack._runtime.kernels import choice
-from fxstack._runtime.launch import channel, environment, keys, network, precheck, topology
+from fxstack._runtime.launch import channel, environment, fabric, keys, network, precheck, topology
 from fxstack._runtime.launch.channel import Channel
 from fxstack._runtime.launch.command import RANK_VARIABLES
 from fxstack._runtime.launch.program import Program
@@ -58,6 +58,7 @@ def main(command: list[str]) -> int:
         rank, size = next((pair for pair in RANK_VARIABLES.items() if pair[0] in own), ("", ""))
         hello = {"rank": own.get(rank, ""), "size": own.get(size, ""), "port": reserved.getsockname()[1]}
         facts = {"host": node, "topology": topology.read(os.sched_getaffinity(0)), "interfaces": interfaces}
+        facts["ports"] = fabric.ports()
         fit = {"folder_error": error, "runnable": os.access(command[0], os.X_OK)}
         link.say({**hello, **facts, **fit, "refusal": "" if error else precheck.refusal(command, variables)})
         orders = _messages(link)
@@ -120,6 +121,8 @@ def _prepare(order: Json, variables: dict[str, str], link: Channel) -> dict[str,
         defaults["OMPI_MCA_btl_tcp_if_exclude"] = ",".join(["lo", "sppp", *order["unrouted"]])
     if order["shared_memory"]:
         defaults.update(network.without_network(order["mpi_root"], variables))
+    if order["rdma"] is not None:
+        defaults.update(fabric.settings(order["rdma"], order["mpi_root"], variables))
     ours = ",".join(sorted(set(defaults) - set(variables)))  # a sample may know better than these
     return {**defaults, **variables, **order["variables"], "FXSTACK_DEFAULTED": ours}
 

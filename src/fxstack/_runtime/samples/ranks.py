@@ -12,6 +12,9 @@ import tensorflow as tf
 
 from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
+from fxstack._runtime.launch import transport
+
+_PROBE_BYTES = 4 << 20
 
 
 def start() -> Json:
@@ -26,7 +29,16 @@ def start() -> Json:
         "ranks": hvd.size(),
         "hosts": gather("hosts", socket.gethostname()),
         "backend": "mpi" if hvd.mpi_enabled() else "gloo",
+        "transport": _transport(),
     }
+
+
+def _transport() -> Json:
+    """Seen in one of Horovod's own allreduces, which must bring all of its result into every node."""
+    watch = transport.Watch()
+    gather("watching", True)  # so that no rank's part arrives before it counts
+    hvd.allreduce(tf.ones(_PROBE_BYTES // 4), op=hvd.Sum).numpy()
+    return transport.summarize(gather("transport", [socket.gethostname(), watch.seen()]), _PROBE_BYTES)
 
 
 def gather(name: str, value: object) -> list[Any]:
