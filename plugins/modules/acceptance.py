@@ -32,7 +32,7 @@ options:
     default: {}
     suboptions:
       samples:
-        description: Empty means the vendor's five.
+        description: Empty means the vendor's five, and the network test if it can run.
         type: list
         elements: str
         default: []

@@ -7,7 +7,7 @@ argument_specs:
         type: list
         elements: str
         default: []
-        description: Empty means the vendor's five.
+        description: Empty means the vendor's five, and `network`, the network test, if it can run.
       fxstack_accept_size:
         type: str
         default: full

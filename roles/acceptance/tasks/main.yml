@@ -15,7 +15,7 @@
     source: "{{ fxstack_data_source | default(omit) }}"
     proxy: "{{ fxstack_proxy | default(omit) }}"
 
-- name: Run the samples on each node (the vendor's five take over an hour)
+- name: Test the network and run the samples on each node (the vendor's five take over an hour)
   fxstack.hpc.acceptance:
     state: measured
     node: "{{ __fxstack_node }}"

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from fxstack._commands.arguments import Commands, add_json, positive
-from fxstack._commands.run import _refuse_root, _seconds
+from fxstack._commands.run import _nodes, _refuse_root, _seconds
 from fxstack._core.errors import BadInputError
 from fxstack._core.files import Json
 
@@ -20,12 +20,17 @@ _STATUS = {"pass": 0, "recorded": 0, "fail": 1, "not comparable": 3}
 def add_to(commands: Commands) -> None:
     accept = commands.add_parser(
         "accept",
-        help="run the samples on each node, and judge their speed",
+        help="test the network, run the samples on each node, and judge their speed",
         allow_abbrev=False,
         epilog="Exit status: 0 passed or recorded, 1 failed, 2 bad input, 3 not comparable.",
     )
     add = accept.add_argument
-    add("samples", nargs="*", metavar="SAMPLE", help="default: the vendor's five")
+    add(
+        "samples",
+        nargs="*",
+        metavar="SAMPLE",
+        help="default: the vendor's five, and `network` on several nodes",
+    )
     add("--size", choices=("full", "small"), help="default: full, the vendor's configuration")
     add("--set", action="append", metavar="[SAMPLE.]NAME=VALUE", help="such as maskrcnn.data=/data/coco")
     add("--layout", action="append", metavar="RANKSxCORES", help="default: the vendor's, or what fits")
@@ -34,7 +39,12 @@ def add_to(commands: Commands) -> None:
 
     add = accept.add_argument_group("where").add_argument
     add("--hosts", metavar="LIST", help="such as cn[01-04],cn07; default: this host")
-    add("--nodes", type=positive, metavar="N", help="the first N hosts, or nodes of this job")
+    add(
+        "--nodes",
+        type=lambda text: _nodes(text).total,
+        metavar="N",
+        help="the first N hosts, or nodes of this job",
+    )
     add("--across", action="store_true", help="also run each sample on all nodes together")
     add("--parallel", type=positive, metavar="N", help="nodes at a time; default: 512")
     add("--time", type=_seconds, metavar="T", help="limit for each run; default: 1h")
@@ -93,7 +103,7 @@ def _earlier(options: argparse.Namespace) -> list[Json]:
 
 def _measure(options: argparse.Namespace, signals: list[signal.Signals]) -> list[Json]:
     from fxstack._core import own_release
-    from fxstack._runtime.accept import fleet, measure, plan
+    from fxstack._runtime.accept import fleet, measure, network, plan
 
     samples = [name for word in options.samples for name in word.split(",") if name]
     chosen = plan.make(samples, options.size or "full", options.set or [], options.layout or [])
@@ -103,7 +113,12 @@ def _measure(options: argparse.Namespace, signals: list[signal.Signals]) -> list
         raise BadInputError("`fxstack accept` starts its own ranks. Run it without `fxstack run`.")
     if options.across and len(hosts) == 1:
         raise BadInputError("--across needs two nodes or more. Give --hosts or --nodes.")
-    if measure.placed_by_pjm(release, os.environ) and (options.hosts or (hosts[1:] and not options.across)):
+    if network.NAME in samples and len(hosts) == 1:
+        raise BadInputError("The network test needs two nodes or more. Give --hosts or --nodes.")
+    if network.NAME in samples and not release.manifest["mpi"]:
+        raise BadInputError("The network test needs a release with MPI. Deploy one, or leave it out.")
+    one_by_one = hosts[1:] and chosen.samples and not options.across
+    if measure.placed_by_pjm(release, os.environ) and (options.hosts or one_by_one):
         raise BadInputError(
             "Under PJM, fxstack cannot start a run on a node of its choice. Give --nodes with --across, to "
             "judge the first node and all together; or submit jobs of one node, and join them with --from."

@@ -16,7 +16,7 @@ from fxstack._core.errors import BadInputError
 from fxstack._core.files import Json
 from fxstack._deploy import executor, scheduler
 from fxstack._deploy.actions import acceptance
-from fxstack._runtime.accept import judge, measure, node, page, plan, references, reports, table
+from fxstack._runtime.accept import judge, machine, measure, page, plan, references, reports, table
 from fxstack._runtime.samples import parameters
 from fxstack._runtime.samples.catalog import SAMPLES
 from fxstack._stacks import dataset_catalog
@@ -127,12 +127,12 @@ def test_bad_input_is_refused_and_nothing_written(words, message, tmp_path, monk
 @pytest.mark.parametrize(("processors", "name"), [(48, "FX700"), (50, "FX1000"), (52, "FX1000")])
 def test_a64fx_machines_differ_by_their_assistant_cores(processors: int, name: str) -> None:
     entry = "processor\t: {}\nCPU implementer\t: 0x46\nCPU architecture: 8\nCPU part\t: 0x001\n\n"
-    assert node.hardware("".join(map(entry.format, range(processors)))) == name
+    assert machine.hardware("".join(map(entry.format, range(processors)))) == name
 
 
 def test_other_hardware_is_named_by_its_processor() -> None:
-    assert node.hardware("processor\t: 0\nmodel name\t: Xeon  Gold 6148 \n") == "Xeon Gold 6148"
-    assert node.hardware("CPU implementer\t: 0x41\nCPU part\t: 0xd40\n") == "0x41 0xd40"
+    assert machine.hardware("processor\t: 0\nmodel name\t: Xeon  Gold 6148 \n") == "Xeon Gold 6148"
+    assert machine.hardware("CPU implementer\t: 0x41\nCPU part\t: 0xd40\n") == "0x41 0xd40"
 
 
 @pytest.mark.parametrize("hardware", ["FX700", "FX1000"])
@@ -257,13 +257,16 @@ def test_the_nodes_that_answer_run_alone_and_then_together_in_the_layouts_of_mos
 
     def ask(requests: Json, _: float, hear) -> Json:
         for host in [host for host in requests if host != "cn2"]:
-            hear(host, {"facts": {"hardware": "FX700", "cores": cores.get(host)}})
+            hear(host, {"facts": {"hardware": "FX700", "cores": cores.get(host), "machine": {}}})
             for number, case in enumerate(requests[host]["cases"]):
                 launched.extend([" ".join([host, *case["launch"][:-1]])] * requests[host]["measure"])
                 hear(host, {"case": number})
         return dict.fromkeys(requests, "No route.")
 
-    release, fleet = Mock(manifest={"stack": "tf2.2", "compiler": {"name": "fj"}}), Mock(ask=ask, signals=[])
+    release, fleet = (
+        Mock(manifest={"stack": "tf2.2", "compiler": {"name": "fj"}, "mpi": None}),
+        Mock(ask=ask, signals=[]),
+    )
     chosen = plan.make(["resnet50"], "full", [], [])
     lost, *runs = measure.Session(release, chosen, ["cn1", "cn2", "cn3", "cn4"], 60, fleet).run(across=True)
     assert launched == [
@@ -511,7 +514,8 @@ def test_the_role_fails_on_a_lost_node_and_by_default_without_a_reference(lost, 
         play.on("cn1"), options_of(play.settings), [{"runs": nodes(100)}], lost.split()
     )
     assert judged["accepted"] == accepted
-    assert sorted(file.name for file in tmp_path.glob("*/*")) == ["junit.xml", "report.html", "report.json"]
+    written = sorted(file.name for file in tmp_path.glob("*/*"))
+    assert written == ["anonymous.json", "junit.xml", "report.html", "report.json"]
 
 
 def test_hardware_matches_in_any_letter_case_but_a_stack_does_not() -> None:

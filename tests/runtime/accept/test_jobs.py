@@ -53,7 +53,7 @@ def test_a_failed_run_or_a_lost_host_loses_no_other(user: User) -> None:
     *runs, lost = errors(json.loads(done.stdout))
     assert (done.returncode, lost) == (1, ("zz.invalid", "", "ssh: No route to host"))
     assert [(node, "No module named" in error) for node, _, error in runs] == [(HOST, True)] * 2
-    assert len(list(user.home.glob("fxstack-accept-*/*"))) == 3
+    assert len(list(user.home.glob("fxstack-accept-*/*"))) == 4
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import Json
 from fxstack._deploy.context import Context, Task
 from fxstack._node.release import acceptance, jobs, releases
-from fxstack._runtime.accept import judge, measure, plan, references, reports, table
+from fxstack._runtime.accept import judge, measure, network, plan, references, reports, table
 from fxstack._runtime.launch import spans_nodes
 from fxstack._runtime.samples.catalog import SAMPLES
 from fxstack._runtime.samples.parameters import FOLDER
 from fxstack._scheduler import hostlist
 
 _FOLDERS = {each.name for sample in SAMPLES.values() for each in sample.parameters if each.kind is FOLDER}
+_NOT_KNOWN = f"{network.NAME} is not a sample"
 
 
 def _assignments(settings: Json) -> list[str]:
@@ -89,10 +90,14 @@ def run(context: Context, settings: Json) -> Json:
                 arguments=words + arguments,
             )
         except FxstackError as error:
+            if _NOT_KNOWN in str(error) and not settings["samples"]:
+                context.say(f"The network is not tested: {release} is older than that test. Run site.yml")
+                continue
             if not runs:
                 raise
             runs.append(measure.lost("a later job", " ".join(str(error).split())))
-    return {"runs": runs}
+    # Each call tells of a node that it could not reach.
+    return {"runs": list({(r["node"], r["hardware"], r["sample"], r["layout"]): r for r in runs}.values())}
 
 
 def _jobs(context: Context, settings: Json, release: str) -> list[tuple[list[str], list[str]]]:
@@ -100,7 +105,8 @@ def _jobs(context: Context, settings: Json, release: str) -> list[tuple[list[str
     chosen = _plan(settings)
     names = list(context.platform["trainers"].values())
     nodes = settings["nodes"] if context.runs_jobs else len(names)
-    shapes = {1: list(chosen.samples)}
+    shapes = {1: list(chosen.samples)} if chosen.samples else {}
+    first = _network_job(context, settings, release, nodes, names) if chosen.network else []
     if context.executor == "pjm":  # it fixes a node's ranks for the whole job, and picks their node
         spans = spans_nodes("pjm", context.remote.call(jobs.mpi_of, release=release))
         nodes, shapes = nodes if spans and settings["across"] else 1, {}
@@ -108,16 +114,34 @@ def _jobs(context: Context, settings: Json, release: str) -> list[tuple[list[str
             shapes.setdefault(max(chosen.layouts_of(sample, context.facts["cpus"])).ranks, []).append(sample)
     where = [f"--nodes={nodes}" if context.runs_jobs else f"--hosts={hostlist.fold(names)}"]
     where += ["--across"] * (settings["across"] and nodes > 1)
-    return [
+    return first + [
         ([where[0], f"--ranks-per-node={ranks}"], [*where, *chosen.as_settings(samples), *samples])
         for ranks, samples in shapes.items()
     ]
 
 
+def _network_job(
+    context: Context, settings: Json, release: str, nodes: int, names: list[str]
+) -> list[tuple[list[str], list[str]]]:
+    """A call of its own, since under PJM the samples may take one node where this takes all."""
+    mpi = context.remote.call(jobs.mpi_of, release=release)
+    if nodes < 2 or not mpi or (context.runs_jobs and not spans_nodes(context.executor, mpi)):
+        if settings["samples"]:
+            raise FxstackError(
+                "The network test needs two nodes or more, and a release whose MPI can be started on them. "
+                "Take it out of fxstack_accept_samples."
+            )
+        return []
+    where = f"--nodes={nodes}" if context.runs_jobs else f"--hosts={hostlist.fold(names)}"
+    return [([where, "--ranks-per-node=1"], [where, network.NAME])]
+
+
 def report(context: Context, settings: Json, results: list[Json], lost_hosts: list[str]) -> Json:
     rules = _rules(settings)
     if context.check:
-        return {"text": f"Would run {', '.join(_plan(settings).samples)}.", "accepted": True}
+        chosen = _plan(settings)
+        names = [*[f"the {network.NAME} test"] * chosen.network, *chosen.samples]
+        return {"text": f"Would run {', '.join(names)}.", "accepted": True}
     runs = [run for result in results for run in result.get("runs", [])]
     if not runs:
         raise FxstackError("Nothing was measured. See the errors above.")

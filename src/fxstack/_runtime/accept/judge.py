@@ -14,6 +14,7 @@ from typing import Iterable, NamedTuple
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import Json
 from fxstack._runtime.accept import recording, references
+from fxstack._runtime.accept.network import verdicts
 from fxstack._runtime.accept.plan import Layout
 from fxstack._runtime.accept.references import Reference, References
 
@@ -98,12 +99,15 @@ def judge(records: list[Json], rules: Rules, baseline: References) -> Json:
         for figure in _figures(group, manual, baseline, refusals.get(number))
     ]
     failed = any(refusals.values()) or any("error" in record for record in records)
+    networks = [verdicts.judge(record) for record in records if "network" in record]
+    judged = [figure["verdict"] for figure in figures] + [FAIL if n["failed"] else PASS for n in networks]
     return {
-        "verdict": FAIL if failed else _worst(figure["verdict"] for figure in figures),
+        "verdict": FAIL if failed else _worst(judged),
         "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         "baseline": str(rules.baseline) if rules.baseline else None,
         "recorded": list(refusals.values()).count(""),
         "figures": figures,
+        "networks": networks,
         "runs": records,
     }
 
@@ -128,7 +132,7 @@ def _in_natural_order(record: Json) -> tuple[int, str]:
 
 
 def _with_its_figures(record: Json) -> Json:
-    for figure in () if "error" in record else references.figures_of(record["sample"]):
+    for figure in () if "error" in record or "network" in record else references.figures_of(record["sample"]):
         if not 0 < _value(record, figure) < math.inf:
             return {**record, "error": f"The run has no {figure}. Give it more steps than warmup_steps."}
     return record
@@ -140,7 +144,7 @@ def _groups(records: list[Json]) -> list[_Group]:
         (each["hardware"], each["sample"], each["layout"]) for each in records if "error" in each
     )
     for record in records:
-        if "error" not in record:
+        if "error" not in record and "network" not in record:
             values = references.bearing_on_speed(record["sample"], record["parameters"])
             data = record["runs"].get("train", {}).get("data") or ""
             hardware, stack, sample, layout = (record[key] for key in Reference._fields[:4])

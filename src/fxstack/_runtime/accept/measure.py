@@ -10,13 +10,16 @@ from typing import Mapping
 from fxstack._core.errors import BadInputError
 from fxstack._core.files import Json
 from fxstack._core.own_release import Release
+from fxstack._runtime.accept import network
 from fxstack._runtime.accept.fleet import Fleet, slurm_nodes
+from fxstack._runtime.accept.network import jobs as network_jobs
 from fxstack._runtime.accept.plan import Layout, Plan
 from fxstack._runtime.launch import allocation, logs
 from fxstack._scheduler import hostlist
 
 _CHECK_SECONDS = 900  # a first read from a cold shared file system is slow
 _START_SECONDS = 300  # beyond a run's own time limit
+_NETWORK_SECONDS = 600  # for one of its jobs, which ends by itself unless MPI hangs as it starts
 
 
 def hosts_for(listed: str | None, nodes: int | None, release: Release) -> list[str]:
@@ -52,17 +55,48 @@ class Session:
         self._pjm, manifest = placed_by_pjm(release, os.environ), release.manifest
         self._software = {"stack": manifest["stack"], "release": release.path.name}
         self._software["fcc"] = manifest["compiler"].get("name") == "fj"
+        self._has_mpi = bool(manifest["mpi"])
         self._facts: dict[str, Json] = {}
         self._cores: dict[str, int] = {}
         self._records: list[Json] = []
 
     def run(self, across: bool) -> list[Json]:
         self._survey(self._hosts[:1] if self._pjm else self._hosts)
-        alone = {host: self._cases(host) for host in self._facts}
+        alone = {host: self._cases(host) for host in self._facts if self._plan.samples}
         self._check(alone, self._across() if across else {})
+        self._test_network()
         self._measure({host: cases for host, cases in alone.items() if host in self._facts})
         self._measure(self._across() if across else {})
         return self._records
+
+    def _test_network(self) -> None:
+        """First, since it takes a minute. Each kind of hardware by itself, as their adapters may differ."""
+        if not self._plan.network or len(self._hosts if self._pjm else self._facts) < 2:
+            return
+        if not self._has_mpi:
+            logs.say("The network is not tested, since this release has no MPI")
+            return
+        kinds = [hosts for hosts in self._kinds().values() if self._pjm or len(hosts) > 1]
+        for hosts in kinds or filter(None, [list(self._facts)]):
+            count = len(self._hosts if self._pjm else hosts)
+            ranks = int(os.environ.get("PJM_PROC_BY_NODE") or 1) if self._pjm else 1
+            seconds = min(self._seconds, _NETWORK_SECONDS)
+            case: Json = {"node": f"{count}-node job", "sample": network.NAME, "layout": "", "alone": False}
+            case["launch"] = [self._where(hosts), f"--ranks-per-node={ranks}", f"--time={seconds}s"]
+            case.update(nodes=count, stride=ranks, known_as=[[h, self._facts[h]["name"]] for h in hosts])
+            logs.say(f"Testing the network of {count} nodes")
+            patience = network_jobs.MOST * (seconds + _START_SECONDS)
+            ((_, _, answer),) = self._ask({"localhost": [case]}, measure=True, seconds=patience)
+            self._record(hosts[0], case, answer)
+
+    def _kinds(self) -> dict[str, list[str]]:
+        kinds: dict[str, list[str]] = {}
+        for host, facts in self._facts.items():
+            kinds.setdefault(facts["hardware"], []).append(host)
+        return kinds
+
+    def _where(self, hosts: list[str]) -> str:
+        return f"--nodes={len(self._hosts)}" if self._pjm else f"--hosts={hostlist.fold(hosts)}"
 
     def _survey(self, hosts: list[str]) -> None:
         requests = {host: {"cases": [], "measure": False} for host in hosts}
@@ -99,12 +133,13 @@ class Session:
                 )
         return layouts
 
-    def _case(self, sample: str, layout: Layout, node: str, where: str = "--nodes=1") -> Json:
+    def _case(self, sample: str, layout: Layout, host: str, where: str = "--nodes=1") -> Json:
         launch = [where, f"--ranks-per-node={layout.ranks}", f"--cores-per-rank={layout.cores}"]
         return {
-            "node": node,
+            "node": host if layout.nodes == 1 else f"{layout.nodes}-node job",
+            "like": host,
             "sample": sample,
-            "flags": self._plan.flags(sample),
+            "flags": self._plan.flags(sample, self._facts[host]["hardware"], layout.ranks),
             "layout": str(layout),
             "ranks": layout.ranks * layout.nodes,
             "launch": [*launch, f"--time={self._seconds}s"],
@@ -117,16 +152,14 @@ class Session:
     def _across(self) -> dict[str, list[Json]]:
         """For each kind of hardware, its nodes together in each sample's widest layout. Started from here."""
         cases = []
-        for kind in dict.fromkeys(facts["hardware"] for facts in self._facts.values()):
-            hosts = [host for host, facts in self._facts.items() if facts["hardware"] == kind]
+        for hosts in self._kinds().values():
             count = len(self._hosts if self._pjm else hosts)
-            where = f"--nodes={count}" if self._pjm else f"--hosts={hostlist.fold(hosts)}"
             for sample in self._plan.samples if count > 1 else ():
                 layout = max(self._layouts(sample, hosts[0]))._replace(nodes=count)
-                cases.append({**self._case(sample, layout, f"{count}-node job", where), "hardware": kind})
+                cases.append(self._case(sample, layout, hosts[0], self._where(hosts)))
         return {"localhost": cases} if cases else {}
 
-    def _ask(self, cases: dict[str, list[Json]], measure: bool) -> list[tuple[str, Json, Json]]:
+    def _ask(self, cases: dict[str, list[Json]], measure: bool, seconds: int) -> list[tuple[str, Json, Json]]:
         """Each case with its host and its answer."""
         answers: dict[tuple[str, int], Json] = {}
         totals = Counter((case["sample"], case["layout"]) for own in cases.values() for case in own)
@@ -139,12 +172,12 @@ class Session:
             key = (case["sample"], case["layout"])
             done[key] += 1
             if measure and "error" in said and not self._fleet.signals:
-                logs.say(f"{' '.join(key)} failed on {case['node']}: {said['error'].splitlines()[0]}")
-            elif measure and done[key] == totals[key] and not self._fleet.signals:
+                logs.say(f"{' '.join(key).strip()} failed on {case['node']}: {said['error'].splitlines()[0]}")
+            elif measure and case["layout"] and done[key] == totals[key] and not self._fleet.signals:
                 logs.say(f"{' '.join(key)} is done ({sum(done.values())} of {sum(totals.values())} runs)")
 
         requests = {host: {"cases": own, "measure": measure} for host, own in cases.items()}
-        ended = self._fleet.ask(requests, self._seconds + _START_SECONDS if measure else _CHECK_SECONDS, hear)
+        ended = self._fleet.ask(requests, seconds, hear)
 
         def silence(host: str) -> Json:
             stopped = self._fleet.signals or host not in ended
@@ -160,7 +193,7 @@ class Session:
         if alone:  # the first node reads the data for the run of all, too
             first = next(iter(alone))
             alone = {**alone, first: alone[first] + across.get("localhost", [])}
-        answers = self._ask(alone, measure=False)
+        answers = self._ask(alone, measure=False, seconds=_CHECK_SECONDS)
         refusals: dict[str, dict[str, None]] = {}
         for host, case, answer in answers:
             if "refusal" in answer:
@@ -176,7 +209,10 @@ class Session:
         if cases and not self._fleet.signals:
             where = "across the nodes" if "localhost" in cases else f"on {hostlist.abbreviate(list(cases))}"
             logs.say(f"Running {', '.join(self._plan.samples)} {where}")
-        for host, case, answer in self._ask(cases, measure=True):
-            record = {"node": case["node"], "hardware": case.get("hardware") or self._facts[host]["hardware"]}
-            record.update(self._software, sample=case["sample"], layout=case["layout"])
-            self._records.append({**record, **{key: answer[key] for key in answer if key != "case"}})
+        for _, case, answer in self._ask(cases, measure=True, seconds=self._seconds + _START_SECONDS):
+            self._record(case["like"], case, answer)
+
+    def _record(self, host: str, case: Json, answer: Json) -> None:
+        record = {"node": case["node"], **{key: self._facts[host][key] for key in ("hardware", "machine")}}
+        record.update(self._software, sample=case["sample"], layout=case["layout"])
+        self._records.append({**record, **{key: answer[key] for key in answer if key != "case"}})

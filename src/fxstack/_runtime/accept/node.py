@@ -20,24 +20,15 @@ from pathlib import Path
 from fxstack._core import own_release
 from fxstack._core.files import Json, delete, read_record
 from fxstack._core.process import tail
-from fxstack._node.facts.node_facts import is_a64fx
-from fxstack._runtime.launch import job, signals, topology
+from fxstack._runtime.accept import machine, network
+from fxstack._runtime.accept.network import jobs as network_jobs
+from fxstack._runtime.accept.network import probe
+from fxstack._runtime.launch import allocation, job, signals
 from fxstack._runtime.launch.environment import of_rank
-from fxstack._runtime.launch.topology import text_of
 
 MARK = "FXSTACK-ACCEPT "
+_LOG_BYTES = 64 << 20
 _OF_SLURM = ("SLURM_", "PMIX_", "PMI_")
-
-
-def hardware(cpuinfo: str) -> str:
-    """What a reference must name to judge this node."""
-    if is_a64fx(cpuinfo):  # only FX1000 has assistant cores beside the 48
-        return "FX1000" if len(re.findall(r"(?m)^processor\s*:", cpuinfo)) > 48 else "FX700"
-    for keys in (["model name"], ["CPU implementer", "CPU part"]):
-        found = [re.search(rf"(?m)^{key}\s*:(.+)", cpuinfo) for key in keys]
-        if all(found):
-            return " ".join(word for each in found if each for word in each[1].split())
-    return os.uname().machine
 
 
 def _say(message: Json) -> None:
@@ -62,29 +53,48 @@ class _Node:
         return {"refusal" if status == 2 else "error": tail(errors).replace("fxstack: ", "", 1)}
 
     def measure(self, case: Json) -> Json:
+        if case["sample"] == network.NAME:
+            return self._test_network(case)
+        command = [self._fxstack, "sample", case["sample"], *case["flags"], "--json"]
+        output, error, _ = self._launch(case, command)
+        results = re.findall(r'(?m)^\{"format": \d+, "sample".*', output)
+        if error or not results:
+            return error or {"error": "The sample printed no result."}
+        result = json.loads(results[-1])
+        return {"parameters": result["parameters"], "runs": result["runs"]}
+
+    def _test_network(self, case: Json) -> Json:
+        def start(task: str) -> network_jobs.Ended:
+            python = str(own_release.required().path / "bin/python")
+            output, error, rank = self._launch(
+                case, [python, "-I", "-m", probe.__name__, str(case["nodes"]), task]
+            )
+            return network_jobs.Ended(output, error, None if rank is None else rank // case["stride"])
+
+        return {"parameters": {}, "runs": {}, **network_jobs.run(case["nodes"], case["known_as"], start)}
+
+    def _launch(self, case: Json, program: list[str]) -> tuple[str, Json, int | None]:
+        """Its output; and if it failed, the keys that say why and the rank that failed first."""
         environment = self._environment
         if case["alone"]:  # else mpirun would take the whole job for its own
             environment = {k: v for k, v in environment.items() if not k.startswith(_OF_SLURM)}
-        logs = Path(tempfile.mkdtemp(prefix="fxstack-accept-"))
-        command = [self._fxstack, "run", *case["launch"], f"--log-dir={logs}", "--"]
-        command += [self._fxstack, "sample", case["sample"], *case["flags"], "--json"]
+        folder = os.environ.get("TMPDIR") or allocation.local_folder(os.environ, _LOG_BYTES)
+        logs = Path(tempfile.mkdtemp(prefix="fxstack-accept-", dir=folder if os.path.isdir(folder) else None))
+        command = [self._fxstack, "run", *case["launch"], f"--log-dir={logs}", "--", *program]
         # The samples get whole paths, so a run over --hosts needs no folder that all of them have.
-        folder = "/" if case["launch"][0].startswith("--hosts") else None
-        status, output, errors = self._run(command, environment, folder)
-        results = re.findall(r'(?m)^\{"format": \d+, "sample".*', output)
-        if not status and results:
+        status, output, errors = self._run(
+            command, environment, "/" if case["launch"][0].startswith("--hosts") else None
+        )
+        if self.stopping or not status:
             delete(logs)
-            result = json.loads(results[-1])
-            return {"parameters": result["parameters"], "runs": result["runs"]}
-        if self.stopping:
-            delete(logs)
-            return {"error": "The run was interrupted."}
-        failures = [read_record(file)["failure"] for file in logs.glob(f"*/{job.RESULT}")]
-        causes = [failure["text"] for failure in failures if failure]
-        cause = (causes or errors.splitlines()[-1:] * bool(status) or ["The sample printed no result."])[0]
+            return output, {"error": "The run was interrupted."} if status else {}, None
+        failures = filter(None, (read_record(file)["failure"] for file in logs.glob(f"*/{job.RESULT}")))
+        last = errors.rpartition("\n")[2] or f"It ended with status {status}."
+        failure: Json = next(failures, {"text": last, "cause": None, "rank": None})
         with contextlib.suppress(OSError):
             logs.rmdir()
-        return {"error": f"{cause}\n\nThe run ended with:\n{tail(errors, 20)}"}
+        text = f"{failure['text']}\n\nThe run ended with:\n{tail(errors, 20)}"
+        return output, {"error": text, "cause": failure["cause"]}, failure["rank"]
 
     def _run(
         self, command: list[str], environment: dict[str, str], folder: str | None = None
@@ -108,8 +118,7 @@ def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     with contextlib.suppress(OSError):  # the samples get whole paths, but Fujitsu MPI writes files here
         os.chdir(request["folder"])
-    cores = len(topology.read(os.sched_getaffinity(0))["cpus"])
-    _say({"facts": {"hardware": hardware(text_of(Path("/proc/cpuinfo"))), "cores": cores}})
+    _say({"facts": machine.facts(own_release.required().manifest)})
     with signals.noting_the_end() as ending:
         node = _Node(request, ending)
         for number, case in enumerate(request["cases"]):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from html import escape
-from typing import Callable, Iterable
+from typing import Iterable
 
 from fxstack._core.files import Json
-from fxstack._runtime.accept import table
-from fxstack._runtime.accept.judge import FAIL
+from fxstack._runtime.accept import plot, table
+from fxstack._runtime.accept.network import drawing
 
 _STYLE = """
 :root { color-scheme: light dark; --paper: #fff; --ink: #1c2128; --soft: #57606a; --rule: #d0d7de;
@@ -35,14 +34,13 @@ figure { margin: 0 } figcaption { font-size: .9rem } svg { width: 100%; display:
 svg text { fill: var(--soft) } svg line { stroke: var(--rule) } svg .norm { stroke: var(--soft) }
 svg .zone { fill: var(--zone) } svg .limit { stroke: var(--fail); stroke-dasharray: 4 3 }
 svg circle { fill: var(--dot) } svg path { fill: currentColor }
+svg polyline { fill: none; stroke: var(--dot) }
 svg text[class] { fill: currentColor; font-weight: 600; paint-order: stroke; stroke: var(--paper);
   stroke-width: 3px; stroke-linejoin: round }
 @media print { body { margin: 0; font-size: 11px; max-width: none } .wide { overflow: visible }
   body > details::details-content { content-visibility: visible } summary { display: none }
   table, figcaption, .verdict { font-size: 1em } .plots { grid-template-columns: 1fr 1fr } }
 """
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 360, 190, 40, 354, 10, 168
-_LETTER = 7  # its width, at most
 _OPEN_FINDINGS = 10
 _LEGEND = (
     '<p class="soft">Each mark is a node, in the order of their names; higher is faster. The shaded part '
@@ -64,6 +62,10 @@ def html(report: Json) -> str:
         *(f'<p class="soft">{escape(note)}</p>' for note in table.notes(report)),
         _findings(table.findings(report)),
     ]
+    for network in report["networks"]:
+        heading, *lines = map(escape, table.of_network(network))
+        parts += [f"<h2>{heading}</h2>", *(f"<p>{line}</p>" for line in lines)]
+        parts += ['<div class="plots">', *drawing.figures(network), "</div>"]
     for heading, figures in table.by_machine(report).items():
         parts += [f"<h2>{escape(heading)}</h2>", _table(table.HEADINGS, map(_row, figures)), _LEGEND]
         parts += ['<div class="plots">', *map(_figure, figures), "</div>"]
@@ -106,92 +108,6 @@ def _figure(figure: Json) -> str:
     return (
         f'<figure><figcaption><b>{title}</b> <span class="{verdict.split()[0]}">{verdict}</span><br>'
         f"<small>speed against {norm}</small></figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}: {verdict}">{_plot(figure)}'
-        "</svg></figure>"
+        f'<svg viewBox="0 0 {plot.WIDTH} {plot.HEIGHT}" role="img" aria-label="{title}: {verdict}">'
+        f"{plot.of_nodes(figure)}</svg></figure>"
     )
-
-
-def _plot(figure: Json) -> str:
-    nodes = figure["nodes"]
-    shares = [node["of_reference"] or node["of_peers"] for node in nodes]
-    limit = 1 - figure["tolerance"]
-    low, high = min(*shares, limit) - 0.05, max(*shares, 1.05) * 1.02
-    steps = (factor * 10.0**power for power in range(-1, 300) for factor in (1, 2, 5))
-    step = next(each for each in steps if (high - low) / each <= 6)
-    first, last = max(0, math.floor(low / step)), math.ceil(high / step)
-
-    def y(share: float) -> float:
-        return round(_BOTTOM - (share / step - first) / (last - first) * (_BOTTOM - _TOP), 1)
-
-    def x(index: int) -> float:
-        return round(_LEFT + 4 + (index + 0.5) / len(nodes) * (_RIGHT - _LEFT - 8), 1)
-
-    def line(share: float, kind: str = "grid") -> str:
-        return f'<line class="{kind}" x1="{_LEFT}" x2="{_RIGHT}" y1="{y(share)}" y2="{y(share)}"/>'
-
-    parts = []
-    if figure["source"]:
-        box = f'x="{_LEFT}" y="{y(limit)}" width="{_RIGHT - _LEFT}" height="{_BOTTOM - y(limit):.1f}"'
-        parts.append(f'<rect class="zone" {box}/>')
-    for share in (tick * step for tick in range(first, last + 1)):
-        words = f"{share:.0%}" if share < 10 else f"{share:.2g}&#215;"
-        parts += [line(share), f'<text x="{_LEFT - 4}" y="{y(share) + 4}" text-anchor="end">{words}</text>']
-    parts += [line(1, "norm"), line(limit, "limit") if figure["source"] else "", *_names(nodes, x)]
-    radius = 5 if len(nodes) <= 24 else 3 if len(nodes) <= 96 else 1.7
-    order = sorted(range(len(nodes)), key=lambda index: -shares[index])  # the slowest are drawn on top
-    parts += [_mark(nodes[index], x(index), y(shares[index]), radius) for index in order]
-    worst = [(nodes[index], x(index), y(shares[index])) for index in reversed(order) if _kind(nodes[index])]
-    return "".join(parts + _labels(worst))
-
-
-def _kind(node: Json) -> str:
-    return "fail" if node["verdict"] == FAIL else "slow" if node["slow"] else ""
-
-
-def _short(name: str) -> str:
-    name = name if name[:1].isdigit() else name.partition(".")[0]
-    return name if len(name) <= 16 else f"{name[:5]}\u2026{name[-10:]}"
-
-
-def _names(nodes: list[Json], x: Callable[[int], float]) -> list[str]:
-    """As many as fit under the axis."""
-    names = [_short(node["node"]) for node in nodes]
-    width = _LETTER * max(map(len, names)) + 12
-    every = math.ceil(width * len(nodes) / (_RIGHT - _LEFT))
-    return [
-        f'<text x="{x(index)}" y="{_BOTTOM + 15}" text-anchor="middle">{escape(names[index])}</text>'
-        for index in range(every // 2, len(nodes), every)
-        if x(index) + width / 2 - 6 <= _WIDTH
-    ]
-
-
-def _mark(node: Json, x: float, y: float, radius: float) -> str:
-    """Shapes differ, for print and for those who do not tell the colours apart."""
-    tip = f"<title>{escape(node['node'])}: {table.number(node['value'])}</title>"
-    kind, r = _kind(node), max(radius, 3)
-    if not kind:
-        return f'<circle cx="{x}" cy="{y}" r="{radius}">{tip}</circle>'
-    square, triangle = (
-        f"m{-r} {-r}h{2 * r}v{2 * r}h{-2 * r}z",
-        f"m0 {-r - 1}l{r + 1} {2 * r + 1}h{-2 * r - 2}z",
-    )
-    return f'<path class="{kind}" d="M{x} {y}{square if kind == "fail" else triangle}">{tip}</path>'
-
-
-def _labels(worst: list[tuple[Json, float, float]]) -> list[str]:
-    """The names of the slowest few, where they cover no other."""
-    parts: list[str] = []
-    taken = [(x - 4, x + 4, y) for _, x, y in worst]
-    for node, x, y in worst[:5]:
-        name = _short(node["node"])
-        width = _LETTER * len(name)
-        for left, anchor in ((x + 9, "start"), (x - 9 - width, "end")):
-            free = not any(
-                left < end and start < left + width and abs(y - at) < 10 for start, end, at in taken
-            )
-            if free and _LEFT <= left <= _WIDTH - width:
-                taken.append((left, left + width, y))
-                place = f'x="{left + width * (anchor == "end"):.1f}" y="{y + 4}" text-anchor="{anchor}"'
-                parts.append(f'<text class="{_kind(node)}" {place}>{escape(name)}</text>')
-                break
-    return parts

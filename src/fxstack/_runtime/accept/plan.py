@@ -8,10 +8,14 @@ from typing import Iterable, NamedTuple, Sequence
 
 from fxstack._core.errors import BadInputError, suggest
 from fxstack._core.files import Json
+from fxstack._runtime.accept import network
+from fxstack._runtime.samples import job
 from fxstack._runtime.samples.catalog import SAMPLES
 from fxstack._runtime.samples.parameters import FOLDER
 
 VENDOR_SAMPLES = ("resnet50", "opennmt", "bert-pretrain", "bert-finetune", "maskrcnn")
+# A job on Fugaku can rely on 23.2 GiB, and four ResNet ranks at the vendor's batch of 61 take 24.4.
+_BATCH_THAT_FITS = 48
 _NOT_SETTABLE = {
     "output": "a run that resumes from a checkpoint times nothing",
     "size": "all samples take the one size that is asked for",
@@ -42,6 +46,7 @@ class Layout(NamedTuple):
 class Plan(NamedTuple):
     samples: dict[str, dict[str, str]]  # the parameters that each was given
     layouts: list[Layout]  # empty: the vendor's, or what fits
+    network: bool = False
 
     def layouts_of(self, sample: str, cores: int) -> list[Layout]:
         """One rank by itself, then as many as fill an A64FX."""
@@ -50,8 +55,13 @@ class Plan(NamedTuple):
         width = min(width, cores // ranks)
         return self.layouts or sorted({Layout(1, width), Layout(ranks, width)})
 
-    def flags(self, sample: str) -> list[str]:
-        return [f"--{name.replace('_', '-')}={text}" for name, text in self.samples[sample].items()]
+    def flags(self, sample: str, hardware: str = "", ranks: int = 1) -> list[str]:
+        """`ranks` are those of one node."""
+        values = self.samples[sample]
+        crowded = (sample, values["size"], hardware, ranks) == ("resnet50", "full", "FX1000", 4)
+        if crowded and not job.runs_upstream(SAMPLES[sample]):  # the vendor's build is held to its own batch
+            values = {"batch": str(_BATCH_THAT_FITS), **values}
+        return [f"--{name.replace('_', '-')}={text}" for name, text in values.items()]
 
     def as_settings(self, samples: list[str]) -> list[str]:
         given = [(sample, *pair) for sample in samples for pair in self.samples[sample].items()]
@@ -60,16 +70,17 @@ class Plan(NamedTuple):
 
 def make(samples: Sequence[str], size: str, settings: Iterable[str], layouts: Iterable[str]) -> Plan:
     """`settings` are SAMPLE.NAME=VALUE, or NAME=VALUE for every sample that has the parameter."""
-    for name in samples:
-        if name not in SAMPLES:
+    known, names = [*SAMPLES, network.NAME], samples or (*VENDOR_SAMPLES, network.NAME)
+    for name in names:
+        if name not in known:
             raise BadInputError(
-                f"{name} is not a sample that can be timed. {suggest(name, SAMPLES)} "
-                f"There are {', '.join(SAMPLES)}."
+                f"{name} is not a sample that can be timed. {suggest(name, known)} "
+                f"There are {', '.join(known)}."
             )
-    values: dict[str, Json] = {name: {"size": size} for name in samples or VENDOR_SAMPLES}
+    values: dict[str, Json] = {name: {"size": size} for name in names if name != network.NAME}
     for setting in sorted(settings, key=lambda text: "." in text.partition("=")[0]):  # a sample's own win
         _apply(setting, values)
-    return Plan(values, sorted(set(map(_layout, layouts))))
+    return Plan(values, sorted(set(map(_layout, layouts))), network.NAME in names)
 
 
 def _layout(text: str) -> Layout:
@@ -93,7 +104,9 @@ def _apply(setting: str, values: dict[str, Json]) -> None:
     matching = [(each, parameter) for each, parameter in offered if parameter.name == name]
     if not matching:
         nearest = suggest(name, [parameter.name for _, parameter in offered])
-        raise BadInputError(f"{name} is not a parameter of {sample or ', '.join(values)}. {nearest}")
+        raise BadInputError(
+            f"{name} is not a parameter of {sample or ', '.join(values) or network.NAME}. {nearest}"
+        )
     for each, parameter in matching:
         value = parameter.kind.read(text, key)
         values[each][name] = os.path.abspath(value) if parameter.kind is FOLDER else text

@@ -11,12 +11,14 @@ from xml.etree import ElementTree
 
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import Json, read_record, write_atomically
-from fxstack._runtime.accept import page, table
+from fxstack._runtime.accept import anonymous, judge, network, page, table
 from fxstack._runtime.accept.judge import FAIL, PASS
+from fxstack._runtime.accept.network import record as network_record
+from fxstack._runtime.accept.references import References
 from fxstack._runtime.samples.catalog import SAMPLES
 
 FORMAT = 1
-JSON, JUNIT, PAGE = "report.json", "junit.xml", "report.html"
+JSON, JUNIT, PAGE, ANONYMOUS = "report.json", "junit.xml", "report.html", "anonymous.json"
 # Colours, and what XML cannot hold. A crashing program prints either.
 _UNPRINTABLE = re.compile("\x1b\\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _OF_ALL = dict.fromkeys(("node", "hardware", "sample", "layout"), str)
@@ -35,9 +37,15 @@ def as_json(report: Json) -> str:
     return json.dumps({"format": FORMAT, **report})
 
 
+def without_names(report: Json) -> str:
+    """Judged anew and with no baseline, whose path and notes are the site's."""
+    judged = judge.judge(anonymous.runs(report["runs"]), judge.Rules(), References([]))
+    return json.dumps({"format": FORMAT, **judged}, indent=1)  # for its sender to read
+
+
 def write(folder: Path, report: Json) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, make in ((JSON, as_json), (JUNIT, junit), (PAGE, page.html)):
+    for name, make in ((JSON, as_json), (JUNIT, junit), (PAGE, page.html), (ANONYMOUS, without_names)):
         write_atomically(folder / name, (_UNPRINTABLE.sub("", make(report)) + "\n").encode())
 
 
@@ -56,6 +64,13 @@ def junit(report: Json) -> str:
         if "error" in run:
             error = _UNPRINTABLE.sub("", run["error"])
             add(run["node"], table.run_of(run), "error", error.partition("\n")[0], error)
+    for tested in report["networks"]:
+        said = "\n".join(table.of_network(tested))
+        failures = [finding for finding in tested["findings"] if finding["failed"]]
+        for finding in failures:
+            add(finding["node"], network.NAME, "failure", finding["text"], said)
+        if not tested["failed"]:
+            add(tested["name"], network.NAME, "system-out", "", said)
     for figure in report["figures"]:
         for node in figure["nodes"]:
             said, name = table.sentence(figure, node), f"{table.run_of(figure)} {figure['figure']}"
@@ -85,7 +100,9 @@ def runs_in(paths: Iterable[Path]) -> list[Json]:
             raise BadInputError(f"{file} {problem}. Give a {JSON}, or its folder.")
         for run in runs:
             found.pop((run["node"], "", ""), None)  # it could not be reached then
-            found[run["node"], run["sample"], run["layout"]] = run
+            key = (run["node"], run["sample"], run["layout"])
+            found.pop(key, None)
+            found[(*key, *sorted(run.get("network", {}).get("nodes", [])))] = run  # other nodes, another test
     return list(found.values())
 
 
@@ -95,6 +112,10 @@ def _is_run(run: object) -> bool:
     kinds = {**_OF_ALL, **({"error": str} if "error" in run else _OF_FINISHED)}
     if not all(isinstance(run.get(key), kind) for key, kind in kinds.items()):
         return False
+    if "stack" in run and not (isinstance(run["stack"], str) and isinstance(run.get("release"), str)):
+        return False
+    if "network" in run:
+        return network_record.is_valid(run["network"])
     return "error" in run or (run["sample"] in SAMPLES and all(map(_is_figures, run["runs"].values())))
 
 

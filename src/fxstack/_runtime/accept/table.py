@@ -30,6 +30,36 @@ def number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def bandwidth(bytes_per_second: float) -> str:
+    return f"{number(bytes_per_second / 1e6)} MB/s"
+
+
+def duration(seconds: float) -> str:
+    factor, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{number(seconds * factor)} {unit}"
+
+
+def size(count: float) -> str:
+    factor, unit = (1, "B") if count < 1 << 10 else (1 << 10, "KiB") if count < 1 << 20 else (1 << 20, "MiB")
+    return f"{number(count / factor)} {unit}"
+
+
+def of_network(network: Json) -> list[str]:
+    """A heading, and its lines."""
+    verdict, links = FAIL if network["failed"] else PASS, network["links"]
+    lines = [f"Network of {len(network['nodes'])} nodes ({network['hardware']}): {verdict}"]
+    if network["bytes_per_second"]:
+        typical = f"{bandwidth(network['bytes_per_second'])} and {duration(network['latency_seconds'])}"
+        lines.append(f"Messages go over {network['transport']}.")
+        lines.append(
+            f"Of {len(links)} links, a typical one has {typical}."
+            if len(links) > 1
+            else f"The one link has {typical}, and no peer to be judged by."
+        )
+    sizes = [f"{size(each['bytes'])} in {duration(each['seconds'])}" for each in network["allreduce"]]
+    return lines + [f"Allreduce: {', '.join(sizes)}."] * bool(sizes)
+
+
 def run_of(item: Json) -> str:
     """Of a figure or a record."""
     return f"{item['sample']} {item['layout']}".strip() or "start"
@@ -80,6 +110,8 @@ def findings(report: Json) -> dict[str, list[Finding]]:
         if "error" in run:
             first, _, rest = run["error"].partition("\n")
             found.append(Finding(run["node"], "failed", f"{run_of(run)}: {first}", rest.strip()))
+    of_networks = [finding for network in report["networks"] for finding in network["findings"]]
+    found += [Finding(f["node"], "failed", f"network: {f['text']}") for f in of_networks if f["failed"]]
     pairs = [(figure, node) for figure in report["figures"] for node in figure["nodes"]]
     pairs.sort(key=lambda pair: (pair[1]["verdict"] != FAIL, pair[1]["of_reference"] or pair[1]["of_peers"]))
     found += [
@@ -87,6 +119,7 @@ def findings(report: Json) -> dict[str, list[Finding]]:
         for figure, node in pairs
         if node["verdict"] == FAIL or node["slow"]
     ]
+    found += [Finding(f["node"], "slow", f"network: {f['text']}") for f in of_networks if not f["failed"]]
     nodes: dict[str, list[Finding]] = {}
     for each in found:
         nodes.setdefault(each.node, []).append(each)
@@ -127,7 +160,7 @@ def conclusion(report: Json) -> str:
 
 
 def text(report: Json) -> str:
-    lines = []
+    lines = [line for network in report["networks"] for line in (*of_network(network), "")]
     for heading, figures in by_machine(report).items():
         rows = [list(HEADINGS), *map(row, figures)]
         widths = [max(map(len, column)) for column in zip(*rows)]
