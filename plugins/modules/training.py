@@ -43,6 +43,10 @@ options:
     description: Seconds after which the job is stopped.
     type: int
     default: 1800
+  allow_tcp:
+    description: Pass the proof though MPI used TCP between nodes that have InfiniBand.
+    type: bool
+    default: false
   candidate:
     description: >-
       Train the planned or named release, and not the active one.

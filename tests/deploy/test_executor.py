@@ -419,6 +419,7 @@ def test_training_is_one_job_on_the_nodes_that_the_releases_mpi_can_use(
         "timeout": 1800,
         "candidate": False,
         "named": None,
+        "allow_tcp": False,
         "submit": {"executor": "ssh"},
         "lost_hosts": [],
     }

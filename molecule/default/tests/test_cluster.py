@@ -99,6 +99,7 @@ def test_a_second_run_writes_nothing_and_sums_up(controller, node):
     assert node("login").check_output("find /shared/fxstack -newer /shared/before") == ""
     assert "Active: tf2.20-" in outcome.text
     assert "Trained earlier: 2 ranks over mpi on cn1, cn2" in outcome.text
+    assert "Transport: TCP on eth0" in outcome.text
     assert "fxstack run --hosts cn1,cn2" in outcome.text
 
 

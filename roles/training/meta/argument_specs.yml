@@ -42,6 +42,10 @@ argument_specs:
         type: float
         default: 0.85
         description: The run fails below this test accuracy.
+      fxstack_train_allow_tcp:
+        type: bool
+        default: false
+        description: Pass the proof though MPI used TCP between nodes that have InfiniBand.
       fxstack_train_timeout:
         type: int
         default: 1800

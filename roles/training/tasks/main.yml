@@ -12,6 +12,7 @@
     steps: "{{ fxstack_train_steps }}"
     min_accuracy: "{{ fxstack_train_min_accuracy }}"
     timeout: "{{ fxstack_train_timeout }}"
+    allow_tcp: "{{ fxstack_train_allow_tcp }}"
     submit:
       executor: "{{ fxstack_train_executor }}"
       dir: "{{ fxstack_train_dir }}"

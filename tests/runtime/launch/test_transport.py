@@ -92,16 +92,14 @@ def test_any_text_in_a_ports_files_gives_a_port(tmp_path_factory, state: str, ra
 def seen(root: Path, over_tcp: int, maps: str = "") -> Json:
     """On real sockets, which have carried a payload before."""
     write(root / "proc/self/maps", maps)
-    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(
-        server.getsockname()
-    ) as a:
-        with server.accept()[0] as b:
-            a.sendall(bytes(PAYLOAD))
-            b.recv(PAYLOAD, socket.MSG_WAITALL)
-            watch = transport.Watch(root)
-            a.sendall(bytes(over_tcp))
-            b.recv(over_tcp, socket.MSG_WAITALL)
-            return json.loads(json.dumps(watch.seen()))
+    server = socket.create_server(("127.0.0.1", 0))
+    with server, socket.create_connection(server.getsockname()) as sender, server.accept()[0] as receiver:
+        sender.sendall(bytes(PAYLOAD))
+        receiver.recv(PAYLOAD, socket.MSG_WAITALL)
+        watch = transport.Watch(root)
+        sender.sendall(bytes(over_tcp))
+        receiver.recv(over_tcp, socket.MSG_WAITALL)
+        return json.loads(json.dumps(watch.seen()))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from fxstack._deploy.context import Context
 from fxstack._deploy.records import Node, Platform
 from fxstack._node.facts.records import Facts
 from fxstack._node.release import state
+from fxstack._runtime.launch import transport
 from fxstack._scheduler import hostlist
 
 
@@ -73,7 +74,8 @@ def _training(trained: Json) -> list[str]:
     return [
         f"Trained{when}: {result['ranks']} ranks over {result['backend']} "
         f"on {hostlist.abbreviate(hosts)}, the same weights on each, "
-        f"{result['test_accuracy']:.1%} test accuracy on Fashion-MNIST"
+        f"{result['test_accuracy']:.1%} test accuracy on Fashion-MNIST",
+        *([f"Transport: {transport.verdict(result['transport']).words}"] if "transport" in result else []),
     ]
 
 

@@ -9,7 +9,7 @@ from fxstack._deploy.actions import release
 from fxstack._deploy.context import Context
 from fxstack._deploy.executor import JobError
 from fxstack._node.release import jobs, releases
-from fxstack._runtime.launch import spans_nodes
+from fxstack._runtime.launch import spans_nodes, transport
 from fxstack._scheduler import hostlist
 
 
@@ -23,6 +23,7 @@ def train(
     steps: int,
     min_accuracy: float,
     timeout: int,
+    allow_tcp: bool,
     submit: Json,
     lost_hosts: list[str],
 ) -> Json:
@@ -51,6 +52,10 @@ def train(
         raise FxstackError(f"{name} could not be proven, and {state}. {error}") from None
     except FxstackError as error:
         return {"release": name, "failure": f"{error}\n{name} failed its training proof, and {state}."}
+    problem = transport.verdict(result.get("transport")).problem
+    # The nodes are at fault, so the release has not failed; and nothing may stand in a rollback's way.
+    if problem and result["backend"] == "mpi" and named is None and not allow_tcp:
+        raise FxstackError(f"{problem} {name} {state}. To accept TCP, set fxstack_train_allow_tcp: true.")
     training = {"job": job, "result": result}
     return {"changed": True, "fresh": True, "host": context.host, "release": name, "training": training}
 
