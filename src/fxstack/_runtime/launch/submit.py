@@ -72,7 +72,7 @@ def plan(
         raise BadInputError(
             "mpirun and srun read a lone : as the start of another program. Write --option=:."
         )
-    if prefix and not any(prefix.glob("*/current/bin/fxstack")):
+    if prefix and not release and not any(prefix.glob("*/current/bin/fxstack")):
         raise BadInputError(f"No release is active in {prefix}. Give --prefix the value of fxstack_prefix.")
     if request.seconds:
         deadline.reserve(request.grace, request.seconds)  # not after hours in a queue
