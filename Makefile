@@ -14,8 +14,8 @@ ON_TWO_RANKS = "$(RELEASE)/bin/fxstack" run --ranks-per-node 2 -- "$(RELEASE)/bi
 # These take the Horovod that `default` has compiled from the cache, and some start from its prefix.
 AFTER_DEFAULT := release venv training acceptance samples modulefile
 SCENARIOS := default $(AFTER_DEFAULT) mirror proxy preflight os_packages python mpi bundle survey
-SLOW_SCENARIOS := slurm kernels upgrade airgap faults gloo python_source pjm tf22 teaching large sites interruptions package \
-	week week_local network
+SLOW_SCENARIOS := slurm kernels upgrade airgap faults gloo python_source pjm tf22 teaching large sites interruptions package
+SLOW_SCENARIOS += week week_local network
 SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.venv-tools/chosen:$(PATH)

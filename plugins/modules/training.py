@@ -65,7 +65,7 @@ options:
     suboptions:
       executor:
         description: >-
-          With slurm, a deployment over SSH submits the training job, with the fxstack_scheduler_ queue,
+          With slurm, a deployment over SSH submits the training job, with the scheduler's queue,
           account and options.
         type: str
         default: ssh

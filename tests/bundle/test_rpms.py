@@ -242,7 +242,7 @@ def test_bad_options(dvd, tmp_path, options, message):
 def test_bad_addresses(dvd, tmp_path, server):
     server.routes["/portal/repodata/repomd.xml"] = b"<html>Log in</html>"
     for address, message in {
-        dvd / "BaseOS": r"(?s)cannot install git, python3:.*both BaseOS and AppStream",
+        dvd / "BaseOS": r"(?s)cannot install python3, git:.*both BaseOS and AppStream",
         dvd / "AppStream": "Add the nodes' BaseOS",
         dvd / KEY: "mount or unpack it",
         "ftp://me:secret@127.0.0.1/x": "Give an http or https URL",
@@ -268,6 +268,8 @@ def test_bad_addresses(dvd, tmp_path, server):
 )
 def test_nothing_is_mixed(dvd, copy, tmp_path, half, old, new, message):
     rewrite_primary(copy / half, old, new)
+    if message.endswith("of 8.8"):  # its updates are of that release too
+        rewrite_primary(copy / half, "el8_10", "el8_8")
     with pytest.raises(BadInputError, match=f"is rocky 8.10, but .* {message}"):
         rpms.gather(request(tmp_path, dvd, copy / half))
 

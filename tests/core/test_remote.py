@@ -46,7 +46,7 @@ def test_a_noisy_login_does_not_disturb_the_reply(prefix: Prefix, login: str) ->
 
 
 def test_the_installers_umask_does_not_hide_files(prefix: Prefix) -> None:
-    call(prefix, modulefile.install, "umask 077", content="text", link_dir="", check=False)
+    call(prefix, modulefile.write, "umask 077", modulefile="text", modulerc="text", check=False)
     assert [mode(path) for path in (prefix.modulefile, *prefix.modulefile.parents[:3])] == [
         0o644,
         *[0o755] * 3,
@@ -56,7 +56,7 @@ def test_the_installers_umask_does_not_hide_files(prefix: Prefix) -> None:
 def test_an_os_error_is_a_message_not_a_traceback(tmp_path: Path) -> None:
     prefix = Prefix(write(tmp_path / "file") / "prefix", ARCH)
     with pytest.raises(FxstackError, match=r"^\[Errno 20\] Not a directory.*Correct that and run again"):
-        call(prefix, modulefile.install, content="text", link_dir="", check=False)
+        call(prefix, modulefile.write, modulefile="text", modulerc="text", check=False)
 
 
 def test_a_call_that_never_replies_shows_the_nodes_words(prefix: Prefix) -> None:

@@ -21,8 +21,7 @@ from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import Json, write_record
 from fxstack._core.prefix import Prefix
 from fxstack._deploy import executor
-from fxstack._deploy.actions import packages, release, status, training
-from fxstack._deploy.actions import prefix as upkeep
+from fxstack._deploy.actions import packages, release, removal, status, training
 from fxstack._deploy.context import Context, Task
 from fxstack._deploy.executor import Executor, JobError
 from fxstack._node.release import history, modulefile, releases, shipping
@@ -166,7 +165,7 @@ def test_a_target_call_is_a_job_that_gets_no_secret_and_leaves_nothing(site: Sit
 
 
 def test_file_work_stays_on_the_login_node(site: Site) -> None:
-    assert site.call(modulefile.install, content="text", link_dir="", check=False)
+    assert site.call(modulefile.write, modulefile="text", modulerc="text", check=False)
     assert site.jobs == []
 
 
@@ -330,7 +329,9 @@ def test_the_answer_of_a_job_that_ended_unwatched_is_not_trusted(site: Site) -> 
 def test_remove_ends_the_job_of_a_killed_run(site: Site) -> None:
     site.abandon("unit 1", job_work.advance, total=1)
     context = site.context()
-    upkeep.remove(context, elected=False, modulefile_link_dir="")
+    removal.remove(
+        context, elected=False, held={ARCH: {}}, ignore_holds=[], lost_hosts=[], modulefile_link_dir=""
+    )
     assert site.jobs[0]["code"] == 1
     assert [name for name in site.left if "fxstack-job" in name] == []
 

@@ -163,6 +163,8 @@ class Site:
         play, rollback_to = Play(nodes, **variables), self.name if rollback else None
         platform = play.plan["platforms"]["aarch64"]
         platform.update(release=self.name, conflicts=[])  # each folder stands for one path
+        for node in play.nodes.values():
+            node["verified"] = [node["facts"]["install"]["current"]]
         contexts = {host: replace(play.on(host, check), say=self.said.append) for host in nodes}
         self.jobs.clear()
         times = platform["kernels_timer"] and not platform["kernels_timing"] and not rollback

@@ -104,3 +104,10 @@ def test_a_tilde_that_names_no_user_is_refused() -> None:
     # A slip for ~/fxstack-apps, which would otherwise be a folder of that name in /.
     with pytest.raises(FxstackError, match="~fxstack-apps"):
         remote.Remote(LocalConnection().run, "~fxstack-apps").call(node_facts.facts)
+
+
+def test_reading_the_facts_writes_nothing_in_the_home(tmp_path: Path) -> None:
+    assert remote.Remote(LocalConnection(f"export HOME={tmp_path}").run, "~/apps").call(node_facts.facts)[
+        "software"
+    ]
+    assert list(tmp_path.iterdir()) == []

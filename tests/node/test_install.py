@@ -84,7 +84,7 @@ class Installer:
         sources = (
             own_code.of_release()
             if whole
-            else own_code.sources("__init__.py", "_runtime/__init__.py", "_runtime/startup.py")
+            else own_code.with_imports(["fxstack._runtime.startup"], without=["fxstack._runtime.kernels"])
         )
         return {"manifest": manifest, "uv": self.uv_artifact.record(), "sources": sources}
 

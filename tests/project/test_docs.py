@@ -41,7 +41,7 @@ def test_every_check_is_in_the_troubleshooting_table():
 
 def test_make_runs_every_scenario():
     listed = " ".join(
-        re.findall(r"(?m)^(?:\w*SCENARIOS|AFTER_DEFAULT) := (.*)", (ROOT / "Makefile").read_text())
+        re.findall(r"(?m)^(?:\w*SCENARIOS|AFTER_DEFAULT) [:+]= (.*)", (ROOT / "Makefile").read_text())
     )
     assert set(listed.split()) - {"$(AFTER_DEFAULT)"} == {
         file.parent.name for file in ROOT.glob("molecule/*/molecule.yml")

@@ -71,7 +71,7 @@ def test_the_next_run_finishes_the_job(controller, node, active, b):
 def test_a_node_that_cannot_activate_takes_the_other_back(controller, node, active):
     blocker = "/opt/fxstack/.fxstack/locks/install-$(uname -m)"
     node("cn2").check_output(f"rm {blocker} && mkdir {blocker}")
-    outcome = controller.play("playbooks/rollback.yml")
+    outcome = controller.play("playbooks/rollback.yml", fxstack_train=False)
     node("cn2").check_output(f"rmdir {blocker}")
     assert outcome.status != 0
     assert outcome.changed == 2  # cn1 there, and back

@@ -24,7 +24,7 @@
       spack_variants: "{{ fxstack_spack_variants | default(omit) }}"
       spack_archives: "{{ fxstack_spack_archives | default(omit) }}"
     extra_locks: "{{ fxstack_extra_locks | default(omit) }}"
-    inventory_dir: "{{ hostvars[groups['all'] | first]['inventory_dir'] | default(omit) }}"
+    inventory_dir: "{{ hostvars[(groups['all'] + ['localhost'])[0]]['inventory_dir'] | default(omit) }}"
     cache_dir: "{{ fxstack_cache_dir | default(omit) }}"
     index_url: "{{ fxstack_index_url | default(omit) }}"
     proxy: "{{ fxstack_proxy | default(omit) }}"

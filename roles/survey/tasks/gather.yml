@@ -7,7 +7,7 @@
     extra_packages:
       packages: "{{ fxstack_extra_packages }}"
       locks: "{{ fxstack_extra_locks }}"
-      inventory_dir: "{{ hostvars[groups['all'] | first]['inventory_dir'] | default(omit) }}"
+      inventory_dir: "{{ hostvars[(groups['all'] + ['localhost'])[0]]['inventory_dir'] | default(omit) }}"
       index_url: "{{ fxstack_index_url | default(omit) }}"
     proxy: "{{ fxstack_proxy | default(omit) }}"
     provider: "{{ fxstack_provider }}"

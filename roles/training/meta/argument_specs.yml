@@ -19,7 +19,7 @@ argument_specs:
         default: ssh
         choices: [ssh, slurm]
         description: >-
-          With slurm, a deployment over SSH submits the training job, with the fxstack_scheduler_ queue, account
+          With slurm, a deployment over SSH submits the training job, with the scheduler's queue, account
           and options.
       fxstack_train_dir:
         type: str

@@ -150,7 +150,7 @@ print(tf.onednn, tf.loaded, type(tf.__loader__).__name__, tf.__spec__.loader is 
     lines = output(release.path / "bin/python", "-IBc", code, env={}).splitlines()
     assert lines == [
         "True False",
-        "fxstack fxstack._runtime fxstack._runtime.startup",
+        "fxstack fxstack._runtime fxstack._runtime.holding fxstack._runtime.startup",
         "0 ['ours'] SourceFileLoader True",
     ]
 

@@ -5,16 +5,21 @@ from pathlib import Path
 from typing import Dict, List, Optional
 
 from fxstack._core.files import Json, fingerprint, read_record, sha256_of, write_record
+from fxstack._core.os_release import parse_os_release
 from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt
 
+_OS_RELEASE = Path("/etc/os-release")
 _LIBRARY_CACHE = Path("/etc/ld.so.cache")  # covers libraries that no package owns
 
 
 def software() -> str:
     """Changes with the node's kernel, packages and shared libraries."""
-    listings = [attempt(command, 120) for command in (["rpm", "-qa"], ["dpkg-query", "--show"])]
-    packages = sorted(line for status, output in listings if not status for line in output.splitlines())
+    # Elsewhere, rpm would make a database in the caller's home.
+    is_el = (
+        _OS_RELEASE.exists() and parse_os_release(_OS_RELEASE.read_text("utf-8", "replace"))["family"] == "el"
+    )
+    packages = sorted(attempt(["rpm", "-qa"] if is_el else ["dpkg-query", "--show"], 120)[1].splitlines())
     libraries = sha256_of(_LIBRARY_CACHE) if os.access(_LIBRARY_CACHE, os.R_OK) else ""
     return fingerprint([os.uname().release, packages, libraries])
 
