@@ -17,7 +17,7 @@ from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt, become
 
 KEY = ".ssh/fxstack_ed25519"  # our own, so the user's identities are neither touched nor spread
-_PREFIXES = "fxstack_ed25519.prefixes"  # beside it: the prefixes that need it
+_PREFIXES = os.path.basename(KEY) + ".prefixes"  # beside it: the prefixes that need it
 _OUR_LINE = re.compile(rb"(?m)^ssh-ed25519 \S+ fxstack(\n|\Z)")
 _NFS_EXPORTS = Path("/var/lib/nfs/etab")
 
