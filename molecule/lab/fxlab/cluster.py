@@ -36,11 +36,11 @@ def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str], air_gap: bool
     key = ssh.public_key(lab)
     engine("network", "create", *(["--internal"] if air_gap else []), lab.name)
     engine("volume", "create", lab.volume)
-    # One by one: podman's DNS server can miss a container that joins while it starts.
     for node in nodes:
         _start(lab, engine, image, node, air_gap)
     if air_gap:
         _take_repository(lab, engine, nodes)
+    write_hosts(lab, engine, nodes)
 
     def enrol(node: str) -> str:
         return engine("exec", "--interactive", lab.container(node), "sh", "-c", _ENROL, stdin=key).strip()
@@ -52,6 +52,16 @@ def up(lab: Lab, engine: Engine, image: str, nodes: Sequence[str], air_gap: bool
         host_keys = dict(zip(nodes, pool.map(enrol, nodes), strict=True))
         ssh.remember(lab, host_keys, through=engine if air_gap else None)
         list(pool.map(log_in, nodes))
+
+
+def write_hosts(lab: Lab, engine: Engine, nodes: Sequence[str]) -> None:
+    """podman's DNS server does not answer while it reloads, which it does whenever any lab changes."""
+    template = "--format={{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"
+    addresses = engine("inspect", template, *map(lab.container, nodes)).split()
+    lines = "".join(f"{address} {node} # lab\n" for address, node in zip(addresses, nodes, strict=True))
+    rewrite = 'kept=$(grep -v "# lab$" /etc/hosts) && { echo "$kept"; cat; } >/etc/hosts'
+    for node in nodes:
+        engine("exec", "--interactive", lab.container(node), "sh", "-c", rewrite, stdin=lines)
 
 
 def down(lab: Lab, engine: Engine) -> None:

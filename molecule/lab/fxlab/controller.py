@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import cluster, ssh
 from .engine import find_engine
 from .settings import LAB_DIR, Lab
 
@@ -106,6 +107,7 @@ class Controller:
         engine("start", self.lab.container(node))
         ready = "until systemctl --quiet is-active multi-user.target; do sleep .1; done 2>/dev/null"
         engine("exec", self.lab.container(node), "timeout", "120", "sh", "-c", ready)
+        cluster.write_hosts(self.lab, engine, ssh.running_nodes(self.lab))  # it may have a new address
 
     def stack(self, name: str, *edits: tuple[str, str]) -> str:
         """A site's own stack: a copy of tf2.20 with (old, new) edits to its stack.yml."""
