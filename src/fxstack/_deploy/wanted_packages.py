@@ -51,7 +51,9 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
         chosen.update(_for_python(context, exists))
     # The plan does not know yet that a new MPI, compiler or Python makes a new release.
     is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "clang", "python"))
-    if context.is_builder and (context.platform["pending"] or is_new):
+    # Spack counts make, git and a compiler among its own needs, and runs on every node that writes a prefix.
+    runs_spack = bool(settings["spack"]) and context.can_write
+    if (context.is_builder or runs_spack) and (context.platform["pending"] or is_new):
         chosen["build"] = NAMES[family]["build"]
     return chosen
 
