@@ -17,11 +17,12 @@ def test_it_ran_as_the_jobs_user(node):
 
 
 def test_other_nodes_mean_training_again_and_a_poor_result_fails(controller, node):
-    before = recorded(node)
     outcome = controller.converge(fxstack_train_hosts=["cn1"], fxstack_train_steps=1)
     assert outcome.status != 0
     assert "below 0.7" in outcome.text
-    assert recorded(node) == before
+    assert recorded(node) is None  # so the next run trains again
+    status = node("cn1").run("/shared/fxstack/*/current/bin/fxstack status").stdout
+    assert "trained, active" in status and "It failed its last training proof" in status
 
 
 def test_ranks_that_do_not_find_each_other_are_noticed(node):
