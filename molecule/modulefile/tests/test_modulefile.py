@@ -60,7 +60,7 @@ def test_it_loads_though_the_sites_modulepath_has_only_its_own_folder(controller
     load = "bash -lc 'module load fxstack; printenv FXSTACK_RELEASE'"
     for name in ("cn1", "cn2"):
         node(name).check_output(
-            "echo export MODULEPATH=/opt/ohpc/pub/modulefiles >/etc/profile.d/z99-site.sh"
+            "umask 022; echo export MODULEPATH=/opt/ohpc/pub/modulefiles >/etc/profile.d/z99-site.sh"
         )
         assert node(name, user="bob").run(load).stdout == ""
     assert [controller.converge().require_success().changed for _ in range(2)] == [2, 0]
