@@ -48,7 +48,7 @@ def _options() -> argparse.Namespace:
         add(flag, type=_some_of(choices), default=choices, help=f"some of {','.join(choices)}; default: all")
     add("--shape", action="append", metavar="TEXT", help="only convolutions whose name has all these words")
     add("--batch", type=_positive, default=BATCH, help="default: %(default)s")
-    add("--library", type=Path, help="default: built from stacks/tf2.20/kernels")
+    add("--library", type=Path, help="default: built from stacks/shared/kernels")
     add("--baseline", type=Path, metavar="FILE", help="take the other settings from an earlier --json")
     add("--json", type=Path, metavar="FILE", help="write the counts there too")
     add("--ops", type=Path, metavar="FILE", help="write a line for each op that ran, with its shapes")

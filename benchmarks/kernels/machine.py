@@ -55,7 +55,7 @@ class Machine:
         variables += ["CXXFLAGS=-mavx2 -mfma"] if arch == "x86_64" else []
         with tempfile.TemporaryDirectory() as scratch:
             # From a copy: a header that is edited meanwhile would give objects that do not fit together.
-            source = Path(shutil.copytree(wheels.STACK.folder / "kernels", Path(scratch, "source")))
+            source = Path(shutil.copytree(str(wheels.STACK.kernels), Path(scratch, "source")))
 
             def fill(folder: Path) -> None:
                 run("make", f"-j{self._jobs}", "-C", folder, "-f", source / "Makefile", *variables)

@@ -1,7 +1,7 @@
 ---
 # After a change to platforms, python.version, packages, sample_packages or horovod.version: fxstack lock tf2.20
 format: 1
-description: TensorFlow 2.20 with Keras 2 and Horovod
+description: TensorFlow 2.20 and Horovod; tf.keras is Keras 2
 platforms: [x86_64, aarch64]
 glibc: "2.28"  # EL8's; no wheel may need a newer one
 gcc_minimum: 11
@@ -39,14 +39,14 @@ build_packages:
 horovod:
   version: 0.28.1
   patches:
-    - patches/horovod-cpu-only-build.patch
-    - patches/horovod-keras-2.patch
-    - patches/horovod-cve-2024-10190.patch
-    - patches/horovod-cve-2022-0315.patch
-    - patches/horovod-additions.patch
-    - patches/horovod-job-key.patch
+    - shared/patches/horovod-cpu-only-build.patch
+    - shared/patches/horovod-keras-2.patch
+    - shared/patches/horovod-cve-2024-10190.patch
+    - shared/patches/horovod-cve-2022-0315.patch
+    - shared/patches/horovod-additions.patch
+    - shared/patches/horovod-job-key.patch
 
-kernels: kernels  # the folder of the op library; see docs/kernels.md
+kernels: shared/kernels  # the folder of the op library; see docs/kernels.md
 
 # Before a release goes live, these must start and each top-level package must import.
 verify:
@@ -57,5 +57,5 @@ verify:
 
 # Defaults for every Python process of a release; a user's own setting wins.
 environment:
-  TF_USE_LEGACY_KERAS: "1"  # Horovod's optimizer needs Keras 2
+  TF_USE_LEGACY_KERAS: "1"  # tf.keras is Keras 2
   NO_GCE_CHECK: "true"  # never look for a cloud metadata server

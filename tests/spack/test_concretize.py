@@ -148,7 +148,7 @@ def test_a_branch_that_spack_could_not_resolve_stops_the_install(fx700, vendor):
 
 
 def test_a_changed_patch_is_not_built_under_the_old_hash(fx700, current):
-    name = "stacks/tf2.20/patches/horovod-cpu-only-build.patch"
+    name = "stacks/shared/patches/horovod-cpu-only-build.patch"
     (fx700.clone / name).write_text("A new remark.\n" + (REPO / name).read_text())
     said = preflight(fx700, "tf2.20", FXSTACK_CROSS_BUILD="1")
     assert "fx-horovod's recipe or stack has changed" in said

@@ -30,7 +30,7 @@ def test_the_default_stack_is_shipped() -> None:
         "python_version": "3.11",
     }
     assert stack.environment["TF_USE_LEGACY_KERAS"] == "1"
-    assert sorted(stack.horovod_patches) == sorted(stack.folder.glob("patches/*"))
+    assert sorted(stack.horovod_patches) == sorted(stacks.SHARED.glob("patches/*"))
 
 
 @pytest.mark.parametrize("name", ["tf220", "TF2.20", "tf-2.20"])

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import List, Optional, Tuple
 
+from fxstack._core import stack_files
 from fxstack._core.files import Json, read_record, write_record
 from spack_repo.fxstack import CLONE
 
@@ -18,6 +19,10 @@ class Stack:
         self.folder, self.name = folder, folder.name
         self.when = f"stack={self.name}"
         self.settings = _read_yaml(folder / "stack.yml")
+
+    def file(self, name: str) -> Path:
+        """A patch or a folder that stack.yml names."""
+        return stack_files.locate(self.folder, name, self.folder.parent)
 
     def locked(self, arch: str) -> List[Json]:
         """Lock entries: name, version, file, sha256 and use (run, build or source)."""

@@ -10,22 +10,18 @@ from typing import Iterator
 from fxstack._bundle import checksums
 from fxstack._bundle.request import Item, Request, local
 from fxstack._core.errors import BadInputError, FxstackError
-from fxstack._core.files import is_within
 from fxstack._node.bundle import bundle_tree
 from fxstack._node.bundle.reader import Bundle
 from fxstack._stacks import stacks
-from fxstack._stacks.shipped import files_in
 
 
 def gather(request: Request, recorded: list[Item]) -> list[Item]:
     """`recorded` are files that a part has completed."""
-    stack = request.stack
+    stack, files = request.stack, request.stack.files()
     for patch in stack.horovod_patches:
-        if ".." in patch.parts or not is_within(str(patch), str(stack.folder)):
+        if ".." in patch.parts or stack.name_of(patch) not in files:
             raise BadInputError(f"A bundle takes only {stack.folder}. Move {patch} into it.")
-    own = [
-        local(f"stack/{stack.name}/{file.relative_to(stack.folder)}", file) for file in files_in(stack.folder)
-    ]
+    own = [local(f"stack/{stack.name}/{name}", file) for name, file in files.items()]
     return checksums.listed("stack", list({item.path: item for item in (*own, *recorded)}.values()))
 
 

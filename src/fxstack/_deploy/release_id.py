@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -44,9 +43,7 @@ def _for_wheels(platform: Platform, stack: stacks.Stack, builder: Node, compiler
             "path": f"{folder}/bin/python{stack.python}",
             "built": name,
         }
-    platform["patches"] = {
-        os.path.relpath(patch, stack.folder): sha256_of(patch) for patch in stack.horovod_patches
-    }
+    platform["patches"] = {stack.name_of(patch): sha256_of(patch) for patch in stack.horovod_patches}
     compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
     recipe = code.sources("_node/build/horovod.py", f"{code.HOROVOD_ADDITIONS}/**/*.py")
     horovod = [compiled, list(platform["patches"].items()), stack.python, machine, platform["mpi"], recipe]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from fxstack._core.artifacts import Store
 from fxstack._core.errors import BadInputError
 from fxstack._core.files import fingerprint, locked, sha256_of, write_atomically, write_record
 from fxstack._fetch.index import Index
-from fxstack._stacks import locks, shipped, stacks
+from fxstack._stacks import locks, stacks
 
 LOCKS = ".fxstack-locks"  # hidden, or Ansible would read it as part of an inventory folder
 
@@ -53,7 +52,7 @@ def extended(stack: stacks.Stack, packages: list[str], arch: str, provider: str,
             f"Spack builds {stack.name} from pinned sources, so it takes no extra packages. Add them to the "
             "spack section of a copy of the stack, or to a venv."
         )
-    own = {str(file.relative_to(stack.folder)): sha256_of(file) for file in shipped.files_in(stack.folder)}
+    own = {name: sha256_of(file) for name, file in stack.files().items()}
     site_lock = site.locks / stack.name / locks.path(stack, arch).name
     parent = site.cache.root / "stacks"
     parent.mkdir(parents=True, exist_ok=True)
@@ -79,9 +78,7 @@ def extended(stack: stacks.Stack, packages: list[str], arch: str, provider: str,
 
 
 def _write(base: stacks.Stack, packages: list[str], arch: str, site: Site, site_lock: Path, to: Path) -> None:
-    for file in shipped.files_in(base.folder):
-        (to / file.relative_to(base.folder)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, to / file.relative_to(base.folder))
+    base.copy_to(to)
     write_record(to / stacks.EXTRAS, {"platforms": [arch], "packages": packages})
     stack, of_base = stacks.find(str(to)), locks.read(base, arch)
     base_key = fingerprint([(package.file, package.sha256) for package in of_base.packages])

@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE.parents[1] if PACKAGE.parent.name == "src" else PACKAGE.parent / COLLECTION
 
 EXAMPLES = ("local", "fx700", "fx1000", "airgap")
-_FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles", "spack_repo")
+_FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles", "spack_repo", "stacks/shared")
 _FILES = (
     *("LICENSE", "README.md", "ansible.cfg", "galaxy.yml", "site.yml", "spack-repo-index.yaml"),
     *("CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md", "stacks/common.yaml", "stacks/configure"),

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from fxstack._core import stack_files
 from fxstack._core.artifacts import Artifact
 from fxstack._core.errors import BadInputError, suggest
 from fxstack._core.files import Json, read_record
@@ -16,6 +19,7 @@ DEFAULT = "tf2.20"
 ARCHITECTURES = ("x86_64", "aarch64")
 EXTRAS = "extra-packages.json"  # in a stack that _stacks/extras.py has extended
 SHIPPED = shipped.ROOT / "stacks"
+SHARED = SHIPPED / "shared"
 
 _MINOR = (r"\d+\.\d+", "a version with two parts, such as 3.11")
 _VERSION = (r"\d+(\.\d+)+", "a version such as 1.2.3")
@@ -67,6 +71,20 @@ class Stack:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def files(self) -> dict[str, Path]:
+        """All that a copy of the stack needs, by its path in that copy."""
+        found = {str(file.relative_to(self.folder)): file for file in shipped.files_in(self.folder)}
+        used = [*self.horovod_patches, *(shipped.files_in(self.kernels) if self.kernels else [])]
+        return {**found, **{self.name_of(file): file for file in used if SHARED in file.parents}}
+
+    def copy_to(self, folder: Path) -> None:
+        for name, file in self.files().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / name)
+
+    def name_of(self, file: Path) -> str:
+        return os.path.relpath(file, SHIPPED if SHARED in file.parents else self.folder)
 
     def platforms_for(self, provider: str) -> list[str]:
         return self.spack.platforms if provider == "spack" and self.spack else self.platforms
@@ -184,18 +202,20 @@ def _platforms(field: yaml_file.Field) -> list[str]:
 
 
 def _patch(folder: Path, field: yaml_file.Field) -> Path:
-    path = folder / field.text()
+    path = stack_files.locate(folder, field.text(), SHIPPED)
     if not path.is_file():
         present = [str(found.relative_to(folder)) for found in folder.rglob("*.patch")]
+        present += [str(found.relative_to(SHIPPED)) for found in SHARED.rglob("*.patch")]
         field.refuse(f"names {field.text()}, which is not in {folder}. {suggest(field.text(), present)}")
     return path
 
 
 def _kernels(folder: Path, field: yaml_file.Field) -> Path | None:
     name = field.text(r"(\w[\w.-]*(/\w[\w.-]*)*/?)?", "a folder inside the stack's, such as kernels")
-    if name and not (folder / name / "Makefile").is_file():
-        field.refuse(f"names {name}, but {folder / name} has no Makefile. Add it, or take the key out.")
-    return folder / name if name else None
+    path = stack_files.locate(folder, name, SHIPPED)
+    if name and not (path / "Makefile").is_file():
+        field.refuse(f"names {name}, but {path} has no Makefile. Add it, or take the key out.")
+    return path if name else None
 
 
 def _environment(field: yaml_file.Field) -> dict[str, str]:

@@ -79,7 +79,7 @@ class FxHorovod(StackPythonPackage):
     @property
     def stack_patches(self) -> List[Path]:
         names = self.stack.settings["horovod"].get("patches") or []
-        return [self.stack.folder / name for name in names]
+        return list(map(self.stack.file, names))
 
     def inputs(self) -> List[object]:
         files = [*self.stack_patches, Path(shared.__file__)]

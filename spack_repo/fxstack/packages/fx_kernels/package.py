@@ -56,7 +56,7 @@ class FxKernels(StackPythonPackage):
 
     @property
     def source(self) -> Path:
-        return self.stack.folder / str(self.stack.settings["kernels"])
+        return self.stack.file(str(self.stack.settings["kernels"]))
 
     def inputs(self) -> List[object]:
         files = {str(file.relative_to(self.source)): file for file in self.source.rglob("[!.]*")}

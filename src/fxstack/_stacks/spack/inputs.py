@@ -21,19 +21,20 @@ def recipes(stack: stacks.Stack) -> dict[str, str]:
     """The part of a clone that Spack reads, with only this stack in it, and without src."""
     return {
         **texts(shipped.ROOT / "spack_repo/fxstack", "spack_repo/fxstack"),
-        **texts(stack.folder, f"stacks/{stack.name}"),
+        **{f"stacks/{stack.name}/{name}": _text(file) for name, file in stack.files().items()},
         "stacks/common.yaml": (stacks.SHIPPED / "common.yaml").read_text(encoding="utf-8"),
     }
 
 
 def texts(folder: Path, under: str) -> dict[str, str]:
-    found = {}
-    for file in shipped.files_in(folder):
-        try:
-            found[f"{under}/{file.relative_to(folder)}"] = file.read_bytes().decode()
-        except UnicodeDecodeError:
-            raise BadInputError(f"{file} is not UTF-8 text. Move it out of {folder}.") from None
-    return found
+    return {f"{under}/{file.relative_to(folder)}": _text(file) for file in shipped.files_in(folder)}
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_bytes().decode()
+    except UnicodeDecodeError:
+        raise BadInputError(f"{file} is not UTF-8 text. Move it out of {file.parent}.") from None
 
 
 def needs_fcc(stack: stacks.Stack) -> bool:

@@ -1,0 +1,53 @@
+---
+# After a change to platforms, python.version, packages or horovod.version: fxstack lock tf2.22
+format: 1
+description: TensorFlow 2.22 and Horovod; tf.keras is Keras 3
+platforms: [x86_64, aarch64]
+glibc: "2.28"  # EL8's; no wheel may need a newer one
+gcc_minimum: 11
+
+python:
+  version: "3.11"
+  source:  # built only where the OS has no such Python
+    version: 3.11.15
+    url: https://www.python.org/ftp/python/3.11.15/Python-3.11.15.tar.xz
+    sha256: 272179ddd9a2e41a0fc8e42e33dfbdca0b3711aa5abf372d3f2d51543d09b625
+
+packages:
+  - tensorflow==2.22.1
+  - tensorboard  # TensorFlow no longer asks for it, and tf.summary needs it
+  - pip
+  - setuptools<80  # TensorBoard imports pkg_resources, which later ones warn of or lack
+  # Horovod's own requirements
+  - cloudpickle
+  - packaging
+  - psutil
+  - pyyaml
+
+build_packages:
+  - cmake>=3.21,<4  # CMake 4 rejects the Gloo inside Horovod
+  - setuptools
+  - uv
+
+horovod:
+  version: 0.28.1
+  patches:
+    - shared/patches/horovod-cpu-only-build.patch
+    - shared/patches/horovod-keras-2.patch
+    - shared/patches/horovod-cve-2024-10190.patch
+    - shared/patches/horovod-cve-2022-0315.patch
+    - shared/patches/horovod-additions.patch
+    - shared/patches/horovod-job-key.patch
+
+kernels: shared/kernels  # the folder of the op library; see docs/kernels.md
+
+# Before a release goes live, these must start and each top-level package must import.
+verify:
+  programs:
+    - horovodrun --version
+    - pip --version
+    - tensorboard --version
+
+# Defaults for every Python process of a release; a user's own setting wins.
+environment:
+  NO_GCE_CHECK: "true"  # never look for a cloud metadata server
