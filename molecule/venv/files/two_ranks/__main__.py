@@ -1,6 +1,7 @@
 """Horovod's additions, tested in one job of a release: fxstack run --ranks-per-node 2 -- python THIS_FOLDER
 
-Runs the quick cases, or all with --full; further arguments are patterns of the cases' names.
+Runs the quick cases, or all with --full, on tf.keras or with --keras3 on `import keras`.
+Further arguments are patterns of the cases' names.
 Rank 0 prints a line for each, and last the outcomes as JSON.
 """
 
@@ -13,6 +14,7 @@ import traceback
 import broadcasts
 import callbacks
 import drift
+import keras_3
 import matrix
 import once
 import saving
@@ -20,9 +22,9 @@ import support
 import wrapping
 
 support.hvd.init()
-words = [word for word in sys.argv[1:] if word != "--full"]
+words = [word for word in sys.argv[1:] if not word.startswith("--")]
 outcomes = {}
-for module in (matrix, once, wrapping, broadcasts, callbacks, drift, saving):
+for module in (matrix, once, wrapping, broadcasts, callbacks, drift, saving, *[keras_3] * support.IS_KERAS3):
     for name, case in support.cases_of(module, full="--full" in sys.argv):
         if words and not any(re.search(word, name) for word in words):
             continue

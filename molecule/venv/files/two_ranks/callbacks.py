@@ -3,9 +3,12 @@
 import os
 
 import numpy as np
+import tensorflow as tf
 from support import (
     slow,
+    IS_KERAS3,
     IS_OLD,
+    WHOLE_MODEL,
     folder,
     assert_same_on_all_ranks,
     batches,
@@ -78,7 +81,7 @@ def test_ranks_that_stop_in_an_epoch_take_the_others_along():
 @new_stack
 def test_a_loss_that_is_infinite_on_one_rank_ends_fit_on_all():
     model = compiled()
-    model.compile(model.optimizer, lambda a, b: keras.losses.mse(a, b) + (np.inf if hvd.rank() else 0))
+    model.compile(model.optimizer, lambda a, b: tf.square(a - b) + (np.inf if hvd.rank() else 0))
     fit(model, 4, epochs=2, callbacks=[keras.callbacks.TerminateOnNaN()])
     assert gathered(int(model.optimizer.iterations)) == [2, 2]
 
@@ -91,7 +94,7 @@ def test_unequal_numbers_of_steps_are_refused():
 @slow
 def test_a_callback_list_is_served_and_left_as_it_was():
     model, history = compiled(seed=hvd.rank()), keras.callbacks.History()
-    module = __import__(type(history).__module__, fromlist=["CallbackList"])
+    module = keras.callbacks if IS_KERAS3 else __import__(type(history).__module__, fromlist=["CallbackList"])
     callbacks = module.CallbackList([broadcast(), history], model=model)
     fit(model, callbacks=callbacks)
     assert_same_on_all_ranks([history.history["loss"], *model.get_weights()])
@@ -109,10 +112,10 @@ def test_one_rank_can_fit_a_plain_model_alone():
 def test_keras_callbacks_save_the_model_and_its_graph_on_one_rank():
     model = compiled()
     with folder() as path:
-        names = ["model.h5", "model"] + ([] if IS_OLD else ["model.keras"])
+        names = ["model.h5"] + ["model"] * (not IS_KERAS3) + ["model.keras"] * (not IS_OLD)
         callbacks = [keras.callbacks.ModelCheckpoint(f"{path}/{name}") for name in names]
         callbacks.append(keras.callbacks.TensorBoard(f"{path}/logs", profile_batch=0))
         fit(model, callbacks=[broadcast(), *callbacks * (hvd.rank() == 0)])
         if hvd.rank() == 0:
             assert {*names, "logs"} == set(os.listdir(path))
-            assert int(hvd_keras.load_model(f"{path}/model.h5").optimizer.iterations) == 2
+            assert int(hvd_keras.load_model(f"{path}/{WHOLE_MODEL}").optimizer.iterations) == 2

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import tensorflow as tf
 from support import (
+    IS_KERAS3,
     IS_OLD,
     assert_close,
     batches,
@@ -18,6 +19,7 @@ from support import (
     legacy,
     make_model,
     printed_errors,
+    scale_of,
     set_policy,
     with_loss_scale,
 )
@@ -43,6 +45,13 @@ if not IS_OLD:
         clipped=lambda: keras.optimizers.SGD(0.5, momentum=0.5, global_clipnorm=0.1),
         adafactor=lambda: keras.optimizers.Adafactor(0.05, epsilon_1=0.01),
     )
+if IS_KERAS3:
+    OPTIMIZERS = {name: make for name, make in OPTIMIZERS.items() if not name.startswith("legacy")}
+    OPTIMIZERS.update(
+        accumulating=lambda: keras.optimizers.Adam(0.04, epsilon=0.01, gradient_accumulation_steps=2),
+        averaging=lambda: keras.optimizers.RMSprop(0.02, epsilon=0.01, clipnorm=0.1, use_ema=True, ema_momentum=0.5),
+        lamb=lambda: keras.optimizers.Lamb(0.05, epsilon=0.01),
+    )
 TOLERANCES = {"float32": 2e-5, "float64": 2e-5, "mixed_float16": 2e-3, "mixed_bfloat16": 8e-3}
 if IS_OLD:
     del TOLERANCES["mixed_bfloat16"]  # it has no kernels for it
@@ -65,6 +74,11 @@ def one_process(optimizer, precision, loop="fit"):
     start = model.get_weights()
     if loop == "fit":
         fit(model, 4, mine=False)
+    elif loop == "two_fits":
+        fit(model, 2, mine=False)
+        fit(model, 2, first=2, mine=False)
+    elif loop == "batches":
+        by_batches(model, mine=False)
     else:
         by_hand(model, mine=False, graph=False, tape_of=lambda tape: tape, clip=loop == "clip")
     moved = max(np.abs(np.float64(a) - np.float64(b)).max() for a, b in zip(start, model.get_weights()))
@@ -79,10 +93,11 @@ def by_hand(model, graph, tape_of, clip=False, mine=True):
     def step(words, targets):
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean(tf.square(model(words, training=True) - targets))
-            loss = optimizer.get_scaled_loss(loss) if scales else loss
+            loss = optimizer.get_scaled_loss(loss) if scales else loss * scale_of(optimizer)
         gradients = tape_of(tape).gradient(loss, weights)
         gradients = optimizer.get_unscaled_gradients(gradients) if scales else gradients
-        optimizer.apply_gradients(zip(tf.clip_by_global_norm(gradients, 0.2)[0] if clip else gradients, weights))
+        gradients = tf.clip_by_global_norm(gradients, 0.2 * scale_of(optimizer))[0] if clip else gradients
+        optimizer.apply_gradients(zip(gradients, weights))
 
     step = tf.function(step) if graph else step
     for batch in batches(4, mine=mine):
@@ -98,8 +113,8 @@ def by_minimize(model):
         model.optimizer.minimize(loss, model.trainable_variables)
 
 
-def by_batches(model):
-    for batch in batches(4):
+def by_batches(model, mine=True):
+    for batch in batches(4, mine=mine):
         model.train_on_batch(*batch)
 
 
@@ -112,13 +127,15 @@ def eagerly(model):
 LOOPS = {
     "fit": (lambda model: fit(model, 4, callbacks=[broadcast()]), "fit"),
     "eager_fit": (eagerly, "fit"),
-    "train_on_batch": (by_batches, "fit"),
+    "train_on_batch": (by_batches, "batches"),
     "minimize": (by_minimize, "fit"),
     "plain_tape": (lambda model: by_hand(model, True, lambda tape: tape), "hand"),
     "eager_plain_tape": (lambda model: by_hand(model, False, lambda tape: tape), "hand"),
     "distributed_tape": (lambda model: by_hand(model, True, hvd.DistributedGradientTape), "hand"),
     "tape_and_clip": (lambda model: by_hand(model, True, hvd.DistributedGradientTape, clip=True), "clip"),
 }
+if IS_KERAS3:
+    del LOOPS["minimize"]
 
 
 def trains(optimizer, loop, precision):
@@ -157,10 +174,14 @@ RESUMES = {
 if not IS_OLD:
     RESUMES["keras"] = from_file("model.keras", hvd_keras.load_model)
     RESUMES["keras_by_keras"] = from_file("model.keras", keras.models.load_model)
+if IS_KERAS3:  # it has no SavedModel for training, and restores no optimizer from an .h5 file
+    RESUMES = {way: resume for way, resume in RESUMES.items() if "h5" not in way and way != "saved_model"}
+    RESUMES["keras_on_root"] = from_file("model.keras", hvd_keras.load_model, root_only=True)
 
 
 def resumes(optimizer, way, precision):
-    expected = one_process(optimizer, precision)
+    # fit ends by giving the model the averages of its weights.
+    expected = one_process(optimizer, precision, "two_fits" if optimizer == "averaging" else "fit")
     make = functools.partial(prepare, optimizer, precision, hvd.rank(), hvd_keras.DistributedOptimizer)
     model = make()
     fit(model, 2, callbacks=[broadcast()])
@@ -198,6 +219,21 @@ QUICK = [
     ("adafactor", "keras", "float32"),
     ("adamw", "keras_by_keras", "float32"),
 ]
+if IS_KERAS3:
+    QUICK = [
+        ("adamw", "fit", "float32"),
+        ("accumulating", "fit", "mixed_float16"),
+        ("clipped", "eager_fit", "float64"),
+        ("adafactor", "train_on_batch", "float32"),
+        ("adam", "plain_tape", "mixed_float16"),
+        ("sgd", "eager_plain_tape", "mixed_bfloat16"),
+        ("lamb", "distributed_tape", "float32"),
+        ("averaging", "tape_and_clip", "float32"),
+        ("adamw", "keras", "float32"),
+        ("adamw", "keras_by_keras", "float32"),
+        ("accumulating", "keras_on_root", "mixed_float16"),
+        ("clipped", "checkpoint_on_root", "float64"),
+    ]
 
 
 def generated(full):

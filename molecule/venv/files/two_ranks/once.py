@@ -16,10 +16,12 @@ from support import (
     hvd,
     hvd_keras,
     keras,
+    keras2,
     legacy,
     make_model,
     new_stack,
     raises,
+    scale_of,
     set_policy,
     with_loss_scale,
 )
@@ -121,7 +123,7 @@ def test_an_overflow_on_one_rank_skips_the_step_on_all():
     for optimizer in (outside, hvd.DistributedOptimizer(with_loss_scale(legacy.SGD(1.0)))):
         weight = tf.Variable([0.0])
         for factor in (np.inf if hvd.rank() else 1.0, 1.0):
-            optimizer.apply_gradients(zip(gradients([weight], factor=factor), [weight]))
+            optimizer.apply_gradients(zip(gradients([weight], factor=factor * scale_of(optimizer)), [weight]))
         assert weight.numpy() == [-2]
 
 
@@ -140,6 +142,7 @@ def test_adasum_is_refused_where_it_would_reduce_nothing():
         hvd.DistributedOptimizer(tf.compat.v1.train.GradientDescentOptimizer(1.0), op=hvd.Adasum)
 
 
+@keras2
 def test_a_session_reduces_once():
     for own_gradients in (False, True):
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:
@@ -221,7 +224,7 @@ def test_jit_compile_is_named():
 @slow
 def test_synchronized_batch_normalization_equals_that_of_the_whole_batch():
     def model_with(normalization, wrap):
-        model = keras.Sequential([make_model(sparse=False), normalization(momentum=0.5, fused=False)])
+        model = keras.Sequential([make_model(sparse=False), normalization(momentum=0.5)])
         model.compile(wrap(keras.optimizers.SGD(0.1)), "mse")
         return model
 
@@ -232,6 +235,7 @@ def test_synchronized_batch_normalization_equals_that_of_the_whole_batch():
     assert_close(model, whole.get_weights())
 
 
+@keras2
 def test_fit_in_graph_mode_equals_one_process():
     passes = 1 if IS_OLD else 2
 

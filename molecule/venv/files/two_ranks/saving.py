@@ -11,6 +11,7 @@ from support import (
     folder,
     hvd_keras,
     keras,
+    keras2,
     legacy,
     make_model,
     new_stack,
@@ -27,6 +28,7 @@ def reloaded(model, name, **options):
 
 
 @new_stack
+@keras2
 def test_a_keras_file_lacks_a_legacy_optimizers_state():
     model = compiled(legacy.Adam())
     fit(model)
@@ -38,6 +40,7 @@ def test_a_keras_file_lacks_a_legacy_optimizers_state():
 
 
 @slow
+@keras2
 def test_only_a_saved_model_holds_the_loss_scale():
     set_policy("mixed_float16")
     model = make_model(sparse=False)
@@ -48,6 +51,7 @@ def test_only_a_saved_model_holds_the_loss_scale():
 
 
 @slow
+@keras2
 def test_the_state_of_an_optimizer_for_other_weights_is_not_dropped_in_silence():
     model = compiled(keras.optimizers.Adam())
     fit(model)
@@ -56,6 +60,7 @@ def test_the_state_of_an_optimizer_for_other_weights_is_not_dropped_in_silence()
         assert "starts again at step 0" in reloaded(model, name)[1], name
 
 
+@keras2
 def test_an_optimizer_of_ones_own_loads_and_a_model_without_one_too():
     class Own(legacy.SGD):
         pass

@@ -1,9 +1,11 @@
-"""What the cases share. They run on both stacks."""
+"""What the cases share. They run on each stack, and with either Keras."""
 
 import contextlib
 import functools
+import importlib
 import io
 import json
+import sys
 import tempfile
 
 import horovod.tensorflow as hvd
@@ -11,9 +13,11 @@ import horovod.tensorflow.keras as hvd_keras
 import numpy as np
 import tensorflow as tf
 
-keras = tf.keras
+keras = importlib.import_module("keras") if "--keras3" in sys.argv else tf.keras
+IS_KERAS3 = hasattr(keras, "ops")
 IS_OLD = tf.__version__.startswith("2.2.")
-legacy = keras.optimizers if IS_OLD else keras.optimizers.legacy
+legacy = keras.optimizers if IS_OLD or IS_KERAS3 else keras.optimizers.legacy
+WHOLE_MODEL = "model.keras" if IS_KERAS3 else "model.h5"  # a file that holds the optimizer too
 BATCH = 12  # of all ranks together
 
 
@@ -21,7 +25,7 @@ def cases_of(module, full):
     """A module's functions named test_*, and what its `generated` yields."""
     for name, case in vars(module).items():
         is_left_out = (IS_OLD and hasattr(case, "needs_new_stack")) or (hasattr(case, "is_slow") and not full)
-        if name.startswith("test_") and not is_left_out:
+        if name.startswith("test_") and not is_left_out and not (IS_KERAS3 and hasattr(case, "needs_keras2")):
             yield f"{module.__name__}.{name}", case
     for function, *arguments in getattr(module, "generated", lambda full: ())(full):
         yield f"{module.__name__}.{function.__name__}[{'-'.join(arguments)}]", functools.partial(function, *arguments)
@@ -30,6 +34,12 @@ def cases_of(module, full):
 def new_stack(case):
     """For what TensorFlow 2.2 or Horovod 0.19 does not have."""
     case.needs_new_stack = True
+    return case
+
+
+def keras2(case):
+    """For what Keras 3 does not have."""
+    case.needs_keras2 = True
     return case
 
 
@@ -47,6 +57,11 @@ def with_loss_scale(optimizer):
     if IS_OLD:
         return keras.mixed_precision.experimental.LossScaleOptimizer(optimizer, "dynamic")
     return keras.mixed_precision.LossScaleOptimizer(optimizer)
+
+
+def scale_of(optimizer):
+    """By which Keras 3 divides the gradients that it gets. Keras 2 takes them as they are."""
+    return optimizer.scale_loss(1.0) if IS_KERAS3 else 1.0
 
 
 @contextlib.contextmanager
@@ -109,7 +124,7 @@ def make_model(seed=0, sparse=True):
     if sparse:
         vectors = keras.layers.Embedding(7, 3)(words)
     else:
-        vectors = keras.layers.Lambda(lambda each: tf.one_hot(each, 7), dtype="float32")(words)
+        vectors = keras.layers.Lambda(lambda each: tf.one_hot(each, 7), dtype="float32", output_shape=(2, 7))(words)
     hidden = keras.layers.Dense(4, activation="tanh")(keras.layers.Flatten()(vectors))
     model = keras.Model(words, keras.layers.Activation("linear", dtype="float32")(keras.layers.Dense(1)(hidden)))
     random = np.random.RandomState(seed)

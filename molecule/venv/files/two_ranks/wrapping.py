@@ -6,25 +6,28 @@ import importlib
 import numpy as np
 import tensorflow as tf
 from support import (
+    IS_KERAS3,
     IS_OLD,
+    WHOLE_MODEL,
     assert_same_on_all_ranks,
     fit,
     folder,
     hvd,
     hvd_keras,
     keras,
+    keras2,
     legacy,
     make_model,
     new_stack,
-    raises,
+    scale_of,
     with_loss_scale,
 )
 
-FAMILIES = (legacy,) if IS_OLD else (legacy, keras.optimizers)
+FAMILIES = (legacy,) if IS_OLD or IS_KERAS3 else (legacy, keras.optimizers)
 
 
 def step(optimizer, *weights, gradient=1.0):
-    optimizer.apply_gradients([(tf.constant([gradient]), weight) for weight in weights])
+    optimizer.apply_gradients([(tf.constant([gradient]) * scale_of(optimizer), weight) for weight in weights])
 
 
 @new_stack
@@ -46,7 +49,8 @@ def test_slots_and_the_step_count_stay_and_are_the_wrappers_own():
             assert (weight.numpy(), int(wrapped.iterations), int(plain.iterations)) == (-2.5, 2, 1)
             wrapped.learning_rate = 0.25
             assert float(plain.learning_rate) == 1
-            assert sorted(float(tf.reduce_sum(each)) for each in plain.variables()) == [-1, 1]
+            slots = [each for each in (plain.variables if IS_KERAS3 else plain.variables()) if each.shape.rank]
+            assert [float(each[0]) for each in slots] == [-1]
 
 
 def test_a_checkpoint_that_waits_for_the_slots_still_restores_them_and_the_wrapper_saves_its_own():
@@ -63,6 +67,7 @@ def test_a_checkpoint_that_waits_for_the_slots_still_restores_them_and_the_wrapp
             assert weight.numpy() == expected, (family, weight)
 
 
+@keras2
 def test_a_rate_that_the_program_sets_and_a_setting_outside_the_config_stay():
     class Scaled(legacy.SGD):
         def __init__(self, scale, **options):
@@ -93,17 +98,12 @@ def test_horovod_keras_serves_tf_keras():
     fit(model, callbacks=[*callbacks, other.callbacks.LearningRateWarmupCallback(initial_lr=0.1)])
     assert_same_on_all_ranks(model.get_weights())
     with folder() as path:
-        model.save(f"{path}/model.h5")
-        assert int(other.load_model(f"{path}/model.h5").optimizer.iterations) == 2
+        model.save(f"{path}/{WHOLE_MODEL}")
+        assert int(other.load_model(f"{path}/{WHOLE_MODEL}").optimizer.iterations) == 2
 
 
 @new_stack
-def test_a_keras_3_optimizer_is_refused_by_name():
-    with raises("cannot wrap a Keras 3 optimizer"):
-        hvd_keras.DistributedOptimizer(importlib.import_module("keras").optimizers.SGD())
-
-
-@new_stack
+@keras2
 def test_a_deep_copy_is_distributed_too():
     weight = tf.Variable([0.0])
     step(copy.deepcopy(hvd.DistributedOptimizer(legacy.SGD(1.0))), weight, gradient=1.0 + 2 * hvd.rank())

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from .ranks import Ranks
+from .versions import tf_variable
 
 _NATIVE = ("uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64", "bool")
 
@@ -18,7 +19,7 @@ def broadcast_variables(
     variables: Iterable[Any], root_rank: int, process_set: Any = None, inplace: bool = False
 ) -> Any:
     """Give every rank the root's values. The ranks must list their variables in the same order."""
-    variables = list(variables)
+    variables = list(map(tf_variable, variables))
     for table in filter(is_table, variables):
         _broadcast_table(table, root_rank, process_set)
     variables = [variable for variable in variables if not is_table(variable)]

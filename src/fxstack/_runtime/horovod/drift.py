@@ -11,6 +11,7 @@ import tensorflow as tf
 from .broadcast import receive
 from .optimizer import is_distributed
 from .ranks import Ranks, fingerprint
+from .versions import has_own_step, tf_variable
 
 _SHARE_OF_TIME = 0.002
 # Processors and thread counts round differently. A difference of this many last places is no drift.
@@ -90,7 +91,7 @@ class Guard:
             )
 
     def _learning_rate(self) -> float | None:
-        rate = getattr(self._model.optimizer, "learning_rate", None)
+        rate = tf_variable(getattr(self._model.optimizer, "learning_rate", None))
         return float(rate) if isinstance(rate, (float, tf.Variable)) else None
 
     def _cause(self, rates: set[float | None]) -> str:
@@ -102,9 +103,7 @@ class Guard:
         if len(rates) > 1:
             listed = ", ".join(f"{rate:g}" for rate in sorted(filter(None, rates))[:4])
             return f"Their learning rates differ ({listed}): run each callback that sets it on every rank."
-        if type(self._model).train_step is not tf.keras.Model.train_step or not is_distributed(
-            self._model.optimizer
-        ):
+        if has_own_step(self._model) or not is_distributed(self._model.optimizer):
             return (
                 "The model's train_step probably applies gradients that are not averaged: wrap each of its "
                 "optimizers in hvd.DistributedOptimizer, or load the model with hvd.load_model."

@@ -18,6 +18,7 @@ from .drift import Guard
 from .optimizer import Settings, distribute, is_distributed
 from .ranks import Ranks
 from .stopping import Vote
+from .versions import has_own_step, is_from_keras
 
 _BROADCAST = "BroadcastGlobalVariablesCallbackImpl"
 # A program that uses one of these means all ranks to train one model.
@@ -56,9 +57,11 @@ def _is_a(callback: Any, *names: str) -> bool:
 
 def _may_stop_an_epoch(callback: Any) -> bool:
     """Of Keras's and Horovod's own callbacks, only one does."""
-    package = type(callback).__module__.partition(".")[0]
-    is_known = package in ("tf_keras", "horovod") and not _is_a(callback, "TerminateOnNaN", "LambdaCallback")
-    return _STOPS_IN_AN_EPOCH and not is_known and callback._implements_train_batch_hooks()
+    is_known = is_from_keras(type(callback)) or type(callback).__module__.startswith("horovod.")
+    if not _STOPS_IN_AN_EPOCH or (is_known and not _is_a(callback, "TerminateOnNaN", "LambdaCallback")):
+        return False
+    hooks = [getattr(callback, f"on_{kind}_{end}") for kind in ("batch", "train_batch") for end in ("begin", "end")]
+    return not all(getattr(hook, "_is_default", False) for hook in hooks)
 
 
 def _hooks(**methods: Callable[..., None]) -> Any:
@@ -94,8 +97,9 @@ class _Fit:
         make, overridden = model.make_train_function, vars(model).get("make_train_function")
 
         def make_wrapped(*args: Any, **kwargs: Any) -> Any:
-            train = make(*args, **kwargs)
-            return train if isinstance(train, _Steps) else _Steps(train, self._step)
+            train = make(*args, **kwargs) or model.train_function  # Keras 3 returns nothing
+            model.train_function = train if isinstance(train, _Steps) else _Steps(train, self._step)
+            return model.train_function
 
         vars(model)["make_train_function"] = make_wrapped
         try:
@@ -132,7 +136,7 @@ class _Fit:
             for reference in getattr(callback, "_local_vars", ()):
                 optimizer.register_local_var(reference.deref())
         model.train_function = None
-        if hvd.rank() == 0 and type(model).train_step is tf.keras.Model.train_step:
+        if hvd.rank() == 0 and not has_own_step(model):
             print(
                 "Horovod: the model's optimizer was not distributed. It now averages gradients, with the "
                 "defaults of hvd.DistributedOptimizer. To resume, prefer hvd.load_model.",

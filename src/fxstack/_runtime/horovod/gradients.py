@@ -11,6 +11,7 @@ from tensorflow.python.ops import control_flow_util
 
 from . import marks
 from .ranks import Ranks
+from .versions import tf_variable
 
 Pairs = List[Tuple[Any, Any]]  # gradients and their variables
 
@@ -63,7 +64,7 @@ def marking_tape(gradient: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(gradient)
     def marking(tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
-        flat = tf.nest.flatten(sources)
+        flat = list(map(tf_variable, tf.nest.flatten(sources)))
         gradients = gradient(tape, target, flat, *args, **kwargs)
         marks.reduced.update(gradients)
         if Ranks(getattr(tape, "process_set", None)).is_all:
@@ -138,6 +139,7 @@ class Reducer:
         return list(zip(gradients, variables))
 
     def _reduce_all(self, gradients: list[Any], variables: list[Any]) -> Sequence[Any]:
+        variables = list(map(tf_variable, variables))  # Keras 3 names every layer's "kernel" alike
         takes_variables = hasattr(hvd, "grouped_allreduce")  # to group them by; not in Horovod 0.19
         return list(self._allreduce(gradients, variables) if takes_variables else self._allreduce(gradients))
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import horovod.tensorflow as hvd
 import tensorflow as tf
+from wrapt import register_post_import_hook
 
-from . import broadcast, fit, gradients, optimizer, v1_optimizer
+from . import broadcast, callbacks, fit, gradients, optimizer, v1_optimizer
 
 
 def install() -> None:
@@ -17,8 +20,26 @@ def install() -> None:
     hvd._DistributedAdasumOptimizer = v1_optimizer.refuse_adasum
     for module in (hvd, getattr(hvd, "functions", hvd), getattr(hvd, "elastic", hvd)):
         module.broadcast_variables = broadcast.broadcast_variables
-    if not hasattr(tf.keras.optimizers.Optimizer, "stateless_apply"):  # else tf.keras is Keras 3
+    if not hasattr(tf.keras.Model, "_obj_type"):  # else tf.keras is Keras 3
         tf.keras.Model.fit = fit.keeping_ranks_together(tf.keras.Model.fit)
     if tf.__version__.startswith("2.2."):
         scaling = tf.keras.mixed_precision.experimental.LossScaleOptimizer
         scaling.apply_gradients = optimizer.aggregating_first(scaling.apply_gradients)
+    else:
+        register_post_import_hook(_install_for_keras3, "keras")
+
+
+def _install_for_keras3(keras: Any) -> None:
+    if int(keras.__version__.partition(".")[0]) < 3 or keras.backend.backend() != "tensorflow":
+        return
+    from .keras3 import hooks
+
+    hooks.install()
+    callbacks.accept_local_layers(hvd, "PartialDistributedGradientTape", "register_local_source")
+    register_post_import_hook(callbacks.serve_keras3, "horovod._keras.callbacks")
+    for package in ("horovod.keras", "horovod.tensorflow.keras"):
+        register_post_import_hook(callbacks.accept_local_variables, f"{package}.callbacks")
+    register_post_import_hook(
+        lambda module: callbacks.accept_local_layers(module, "PartialDistributedOptimizer", "register_local_var"),
+        "horovod.keras",
+    )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import sys
+import zipfile
 from typing import Any, Iterator
 
 import h5py
@@ -16,6 +18,8 @@ from .optimizer import Distributed, Settings, distribute, is_distributed
 
 
 def load_model(filepath: Any, custom_optimizers: Any, custom_objects: Any, compression: Any) -> Any:
+    if hasattr(tf.keras.Model, "_obj_type") or _is_by_keras3(filepath):
+        return _load_with_keras3(filepath, custom_optimizers, custom_objects, compression)
     classes = {cls.__name__: cls for cls in (*_unlisted_optimizers(), *(custom_optimizers or ()))}
     model = tf.keras.models.load_model(filepath, custom_objects={**classes, **(custom_objects or {})})
     if not getattr(model, "_is_compiled", False) or model.optimizer is None:
@@ -24,6 +28,34 @@ def load_model(filepath: Any, custom_optimizers: Any, custom_objects: Any, compr
         _restore(model, filepath)
     if not is_distributed(model.optimizer):  # custom_objects may see to that
         distribute(model.optimizer, Settings(compression=compression))
+    return model
+
+
+def _is_by_keras3(filepath: Any) -> bool:
+    """Both write .keras and .h5 files, and each notes its version there."""
+    if isinstance(filepath, h5py.File):
+        version = filepath.attrs.get("keras_version", "")
+    elif h5py.is_hdf5(filepath):
+        with h5py.File(filepath, "r") as file:
+            return _is_by_keras3(file)
+    elif zipfile.is_zipfile(filepath):
+        with zipfile.ZipFile(filepath) as archive:
+            version = json.loads(archive.read("metadata.json"))["keras_version"]
+    else:
+        return os.path.isfile(os.path.join(filepath, "metadata.json"))  # saved with zipped=False
+    return bool(tf.compat.as_str(version).startswith("3."))
+
+
+def _load_with_keras3(filepath: Any, custom_optimizers: Any, custom_objects: Any, compression: Any) -> Any:
+    import keras
+
+    classes = {cls.__name__: cls for cls in custom_optimizers or ()}
+    model = keras.models.load_model(filepath, custom_objects={**classes, **(custom_objects or {})})
+    if getattr(model, "optimizer", None) is None:
+        return model
+    distribute(model.optimizer, Settings(compression=compression))
+    if not int(model.optimizer.iterations):
+        _say(f"{filepath} holds no state that fits its optimizer, which starts again at step 0.", "A .keras file")
     return model
 
 
@@ -90,8 +122,8 @@ def _weight_names(group: Any) -> list[Any]:
     return [name for key in keys for name in attributes[key]]
 
 
-def _say(message: str) -> None:
+def _say(message: str, better: str = "A SavedModel folder or a tf.train.Checkpoint") -> None:
     # Not by warnings.warn, which scripts often silence.
     rank = f" on rank {hvd.rank()}" if ranks.is_started() else ""
-    advice = "A SavedModel folder or a tf.train.Checkpoint holds all of an optimizer's state."
+    advice = f"{better} holds all of an optimizer's state."
     print(f"Warning from hvd.load_model{rank}: {message} {advice}", file=sys.stderr, flush=True)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import weakref
 from typing import Any, Iterable
 
+from .versions import tf_variable
+
 
 class IdentitySet:
     """Tensors and variables cannot be hashed. This set keeps none of them alive."""
@@ -14,13 +16,13 @@ class IdentitySet:
         self.additions = 0
 
     def update(self, members: Iterable[Any]) -> None:
-        for member in members:
+        for member in map(tf_variable, members):
             if member is not None:
                 self._members[id(member)] = member
                 self.additions += 1
 
     def __contains__(self, member: object) -> bool:
-        return id(member) in self._members
+        return id(tf_variable(member)) in self._members
 
 
 # Tensors that Horovod returned, and that need no more reducing.

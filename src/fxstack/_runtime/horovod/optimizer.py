@@ -1,4 +1,4 @@
-"""hvd.DistributedOptimizer for Keras 2: whichever way gradients reach it, they are reduced once."""
+"""hvd.DistributedOptimizer: whichever way gradients reach it, they are reduced once."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from .accumulation import Accumulator
 from .copying import copy_of
 from .gradients import Pairs, Reducer
 from .ranks import Ranks
+from .versions import is_keras3
 from .weight_decay import Exclusions
 
 _ALL_RANKS = getattr(hvd, "global_process_set", None)
@@ -89,10 +90,10 @@ class _Distribution:
         return (self.accumulator.add if self.accumulator else self.reducer.given)(list(pairs))
 
 
-class _Variables(list):  # type: ignore[type-arg]
+class Variables(list):  # type: ignore[type-arg]
     """Programs write both optimizer.variables and optimizer.variables()."""
 
-    def __call__(self) -> _Variables:
+    def __call__(self) -> Variables:
         return self
 
 
@@ -116,6 +117,17 @@ class Distributed:
         """Keep a variable's gradient on its rank, and leave the variable out of `fit`'s comparison."""
         self._horovod.reducer.declare_local(var)
 
+
+class SavingExclusions(Distributed):
+    def _use_weight_decay(self: Any, variable: Any) -> Any:
+        place = state.places(self).get(self._var_key(variable))
+        return self._horovod.exclusions.decays(place, self._plain._use_weight_decay(self, variable))
+
+    def get_config(self) -> Any:
+        return self._horovod.exclusions.added_to(self._plain.get_config(self))
+
+
+class _Keras2(Distributed):
     def apply_gradients(self, grads_and_vars: Any, *args: Any, **kwargs: Any) -> Any:
         # Reduced first, since a subclass may clip before it calls Keras's method.
         pairs = (
@@ -141,25 +153,18 @@ class Distributed:
         )
 
 
-class _Current(Distributed):
+class _Current(_Keras2, SavingExclusions):
     def compute_gradients(self, *args: Any, **kwargs: Any) -> Any:
         return self._horovod.computed(self._plain.compute_gradients(self, *args, **kwargs))
 
     def aggregate_gradients(self, grads_and_vars: Any) -> Any:
         return self._plain.aggregate_gradients(self, self._horovod.given(grads_and_vars))
 
-    def _use_weight_decay(self: Any, variable: Any) -> Any:
-        place = getattr(self, "_index_dict", {}).get(self._var_key(variable))
-        return self._horovod.exclusions.decays(place, self._plain._use_weight_decay(self, variable))
 
-    def get_config(self) -> Any:
-        return self._horovod.exclusions.added_to(self._plain.get_config(self))
-
-
-class _Legacy(Distributed):
+class _Legacy(_Keras2):
     @property
-    def variables(self) -> _Variables:
-        return _Variables(self._plain.variables(self))
+    def variables(self) -> Variables:
+        return Variables(self._plain.variables(self))
 
     def compute_gradients(self, loss: Any, var_list: Any, tape: Any = None) -> Any:
         return self._compute_gradients(loss, var_list, **({} if tape is None else {"tape": tape}))
@@ -197,13 +202,13 @@ def distribute(optimizer: Any, settings: Settings) -> None:
     """In place. A LossScaleOptimizer stays outside, so that it sees reduced gradients."""
     target = state.inner(optimizer)
     plain = target._plain if is_distributed(target) else type(target)
-    # Under the plain class's names, a saved model also loads without Horovod.
-    names = {
-        name: vars(plain)[name] for name in ("_keras_api_names", "_keras_api_names_v1") if name in vars(plain)
-    }
-    attributes = {"__module__": plain.__module__, "_plain": plain, "_horovod_settings": settings, **names}
-    cls = type(plain.__name__, (_Legacy if state.is_legacy(target) else _Current, plain), attributes)
-    _register_like(cls, plain)
+    attributes = {"__module__": plain.__module__, "_plain": plain, "_horovod_settings": settings}
+    if is_keras3(target):
+        from .keras3.optimizer import distributed_class
+
+        cls = distributed_class(plain, attributes)
+    else:
+        cls = _distributed_class(_Legacy if state.is_legacy(target) else _Current, plain, attributes)
     earlier = vars(target).get("_horovod")
     object.__setattr__(target, "__class__", cls)
     vars(target)["_horovod"] = _Distribution(target, settings)
@@ -213,21 +218,30 @@ def distribute(optimizer: Any, settings: Settings) -> None:
         vars(optimizer).update(register_local_var=target.register_local_var, process_set=target.process_set)
 
 
-def _register_like(cls: type, plain: type) -> None:
-    """Keras's own decorator would also make `cls` what that name loads as."""
+def _distributed_class(family: type, plain: type, attributes: dict[str, Any]) -> type:
+    """Under the plain class's names, a saved model also loads without Horovod."""
+    names = {key: vars(plain)[key] for key in ("_keras_api_names", "_keras_api_names_v1") if key in vars(plain)}
+    cls = type(plain.__name__, (family, plain), {**attributes, **names})
+    # Keras's own decorator would also make `cls` what that name loads as.
     registered = tf.keras.utils.get_registered_name.__globals__["_GLOBAL_CUSTOM_NAMES"]
     if plain in registered:
         registered[cls] = registered[plain]
+    return cls
 
 
 def create_distributed_optimizer(keras: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     """Returns a copy, so one optimizer may be wrapped for several models."""
-    if hasattr(optimizer, "stateless_apply"):
+    if is_keras3(optimizer):
+        from .keras3 import copying
+
+        distributed = copying.copy_of(optimizer)
+    elif hasattr(tf.keras.Model, "_obj_type"):
         raise TypeError(
-            "hvd.DistributedOptimizer cannot wrap a Keras 3 optimizer. Use tf.keras in place of "
-            "`import keras`, and leave TF_USE_LEGACY_KERAS at 1."
+            f"hvd.DistributedOptimizer takes an optimizer of Keras 3 here, and got {optimizer!r}. For one "
+            "of Keras 2, set TF_USE_LEGACY_KERAS=1 before TensorFlow is imported."
         )
-    distributed = copy_of(optimizer)
+    else:
+        distributed = copy_of(optimizer)
     distribute(distributed, Settings(*args, **kwargs))
     return distributed
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from typing import Any, Callable
 
+import horovod.tensorflow as hvd
 import tensorflow as tf
 
 from . import state
 from .broadcast import broadcast_variables, is_table
 from .ranks import Ranks
+from .versions import has_own_step, is_keras3, tf_variable
 
 
 def optimizers_of(model: Any) -> list[Any]:
@@ -30,11 +32,15 @@ def create_variables(model: Any, train: Any, iterator: Any) -> Any:
     """Have the first step's variables made without taking the step. Returns the iterator to take it with."""
     if hasattr(train, "get_concrete_function") and not _functions_run_eagerly():
         train.get_concrete_function(iterator)
-    elif not model.built and type(model).train_step is tf.keras.Model.train_step:
+    elif not _is_built(model) and not has_own_step(model):
         batch = next(iterator)
         model(batch[0] if isinstance(batch, tuple) else batch, training=False)
         return itertools.chain([batch], iterator)
     return iterator
+
+
+def _is_built(model: Any) -> bool:
+    return all(layer.built for layer in (model._flatten_layers() if is_keras3(model) else [model]))
 
 
 def _functions_run_eagerly() -> bool:
@@ -50,10 +56,21 @@ def broadcast_model(model: Any, root: int, is_local: Callable[[Any], bool]) -> b
     if len(set(Ranks().gather(len(weights)))) > 1 or not weights:
         return False
     broadcast_variables(weights, root)
-    for layer in model._flatten_layers() if hasattr(model, "finalize_state") else ():
-        if layer.built:  # Normalization keeps constants of its weights
+    for layer in model._flatten_layers() if hasattr(model, "_flatten_layers") else ():
+        if is_keras3(layer) and hasattr(layer, "lookup_table"):
+            _broadcast_vocabulary(layer, root)
+        elif layer.built and hasattr(layer, "finalize_state"):  # Normalization keeps constants of its weights
             layer.finalize_state()
     return True
+
+
+def _broadcast_vocabulary(layer: Any, root: int) -> None:
+    """Keras 3 does not list it among the weights."""
+    weights = layer.idf_weights.numpy().tolist() if layer.output_mode == "tf_idf" else None
+    own = (layer.get_vocabulary(), weights)
+    roots = hvd.broadcast_object(own if hvd.rank() == root else None, root, name="Vocabulary")
+    if roots != own:
+        layer.set_vocabulary(*roots)
 
 
 def broadcast_optimizers(model: Any, root: int, is_local: Callable[[Any], bool]) -> bool:
@@ -83,4 +100,4 @@ def weights_of(model: Any, is_local: Callable[[Any], bool]) -> list[Any]:
         return []
     # A model that has been trained or loaded also lists its metrics' variables.
     counters = {id(variable) for metric in model.metrics for variable in metric.variables}
-    return [weight for weight in weights if id(weight) not in counters and not is_local(weight)]
+    return [tf_variable(each) for each in weights if id(each) not in counters and not is_local(each)]

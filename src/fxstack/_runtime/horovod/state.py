@@ -6,14 +6,18 @@ from typing import Any, Callable, Iterator, Sequence
 
 import tensorflow as tf
 
+from .versions import is_keras3, tf_variable
+
 
 def scales_loss(optimizer: Any) -> bool:
-    return hasattr(optimizer, "get_scaled_loss")
+    return hasattr(optimizer, "get_scaled_loss") or hasattr(optimizer, "inner_optimizer")
 
 
 def inner(optimizer: Any) -> Any:
     """The optimizer that updates the weights, inside a LossScaleOptimizer if there is one."""
-    return optimizer._optimizer if scales_loss(optimizer) else optimizer
+    if not scales_loss(optimizer):
+        return optimizer
+    return optimizer.inner_optimizer if is_keras3(optimizer) else optimizer._optimizer
 
 
 def is_legacy(optimizer: Any) -> bool:
@@ -22,7 +26,10 @@ def is_legacy(optimizer: Any) -> bool:
 
 
 def build(optimizer: Any, variables: Sequence[Any]) -> None:
-    if is_legacy(optimizer):
+    if is_keras3(optimizer):
+        if not optimizer.built:
+            optimizer.build(list(variables))
+    elif is_legacy(optimizer):
         inner(optimizer)._create_all_weights(variables)
     else:
         inner(optimizer).build(variables)
@@ -30,6 +37,8 @@ def build(optimizer: Any, variables: Sequence[Any]) -> None:
 
 def loss_scale(optimizer: Any) -> list[Any]:
     """The variables of a dynamic loss scale."""
+    if is_keras3(optimizer):
+        return list(map(tf_variable, optimizer._variables)) if scales_loss(optimizer) else []
     weights = getattr(getattr(optimizer, "_loss_scale", None), "_weights", {})
     return [weights[key] for key in sorted(weights, key=str)]
 
@@ -62,9 +71,15 @@ def shared_variables(optimizer: Any, weights: Sequence[Any], is_local: Callable[
     slots = list(_slots(inner(optimizer), weights))
     listed = {id(slot) for _, slot in slots}
     # A legacy optimizer that restored a checkpoint lists its slots in the checkpoint's order.
-    others = [variable for variable in inner(optimizer).variables() if id(variable) not in listed]
+    every = inner(optimizer).variables if is_keras3(optimizer) else inner(optimizer).variables()
+    others = [variable for variable in map(tf_variable, every) if id(variable) not in listed]
     shared = [slot for weight, slot in slots if not is_local(weight)]
     return [*others, *shared, *hyperparameters(optimizer), *loss_scale(optimizer)]
+
+
+def places(optimizer: Any) -> Any:
+    """Each weight's place among an optimizer's, by `_var_key`."""
+    return getattr(optimizer, "_trainable_variables_indices" if is_keras3(optimizer) else "_index_dict", {})
 
 
 def _slots(optimizer: Any, weights: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
@@ -77,10 +92,10 @@ def _slots(optimizer: Any, weights: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
                     continue
         return
     # By Keras's convention, each kind of slot is a list in the order of the index.
-    index = getattr(optimizer, "_index_dict", {})
+    index = places(optimizer)
     for name, slots in sorted(vars(optimizer).items()):
-        if isinstance(slots, list) and len(slots) == len(index) and name != "_variables":
+        if isinstance(slots, list) and len(slots) == len(index) and not name.endswith("_variables"):
             for weight in weights:
                 place = index.get(optimizer._var_key(weight))
-                if place is not None and isinstance(slots[place], tf.Variable):
-                    yield weight, slots[place]
+                if place is not None and isinstance(tf_variable(slots[place]), tf.Variable):
+                    yield weight, tf_variable(slots[place])

@@ -56,7 +56,8 @@ def _model(steps: int) -> Any:
     layers = tf.keras.layers
     model = tf.keras.Sequential(
         [
-            layers.Reshape((28, 28, 1), input_shape=(28, 28)),
+            tf.keras.Input((28, 28)),
+            layers.Reshape((28, 28, 1)),
             layers.Lambda(lambda pixels: pixels * (1 / 255)),
             layers.Conv2D(16, 3, activation="relu"),
             layers.MaxPooling2D(),
@@ -67,7 +68,8 @@ def _model(steps: int) -> Any:
             layers.Dense(10),
         ]
     )
-    rate = tf.keras.experimental.CosineDecay(0.006, steps)  # the one name that 2.2 and 2.20 share
+    schedules = tf.keras.experimental if tf.__version__.startswith("2.2.") else tf.keras.optimizers.schedules
+    rate = schedules.CosineDecay(0.006, steps)
     model.compile(
         optimizer=hvd.DistributedOptimizer(tf.keras.optimizers.Adam(rate)),
         loss=tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),
