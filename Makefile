@@ -15,7 +15,7 @@ ON_TWO_RANKS = "$(RELEASE)/bin/fxstack" run --ranks-per-node 2 -- "$(RELEASE)/bi
 AFTER_DEFAULT := release venv training acceptance samples modulefile
 SCENARIOS := default $(AFTER_DEFAULT) mirror proxy preflight os_packages python mpi bundle survey
 SLOW_SCENARIOS := slurm kernels upgrade airgap faults gloo python_source pjm tf22 teaching large sites interruptions package
-SLOW_SCENARIOS += week week_local network
+SLOW_SCENARIOS += week week_local network research
 SPACK_SCENARIOS := spack spack_slurm
 
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.venv-tools/chosen:$(PATH)
@@ -25,7 +25,7 @@ TOGETHER = $(MAKE) --jobs=$(JOBS) --keep-going --output-sync=target
 
 .PHONY: setup demo test lint unit unit-slow molecule test-slow test-broken test-spack test-spack-builds test-emulated test-oldest \
 	test-horovod spack-builds lab-image docs controller-lock benchmark-bundle benchmark-deploy benchmark-drift \
-	benchmark-kernels
+	benchmark-keras benchmark-kernels
 
 setup: $(VENV)/.complete
 
@@ -91,7 +91,7 @@ test-emulated: setup
 
 # The whole matrix, of which the scenarios venv and tf22 run a part.
 test-horovod:
-	$(ON_TWO_RANKS) molecule/venv/files/two_ranks --full $(ONLY)
+	$(ON_TWO_RANKS) molecule/venv/files/two_ranks --full $(KERAS:%=--keras%) $(ONLY)
 
 # The cluster scenario on RHEL 8's own ansible-core, which runs on Python 3.10 to 3.12.
 test-oldest:
@@ -123,6 +123,9 @@ benchmark-deploy: setup
 
 benchmark-drift:
 	$(ON_TWO_RANKS) benchmarks/drift.py
+
+benchmark-keras:
+	$(ON_TWO_RANKS) benchmarks/keras_versions.py
 
 benchmark-kernels: setup
 	python -m benchmarks.kernels

@@ -18,26 +18,26 @@ PYTHON = "/usr/bin/python3.11"  # Debian 12's, as in the arm64 root, so one comp
 _DOWNLOADS = "~/.cache/fxstack"  # as fxstack_cache_dir, so that nothing is downloaded twice
 
 
-def tensorflow(cache: Path, arch: str) -> Path:
+def tensorflow(cache: Path, arch: str, stack: stacks.Stack = STACK) -> Path:
     """The `tensorflow` package's folder."""
-    packages = locks.read(STACK, arch).used_for("run")
+    packages = locks.read(stack, arch).used_for("run")
     (package,) = (package for package in packages if package.name in ("tensorflow", "tensorflow-cpu"))
     return _unpacked(cache, arch, package) / "tensorflow"
 
 
-def folders(cache: Path, arch: str, use: str) -> list[Path]:
-    return [_unpacked(cache, arch, package) for package in locks.read(STACK, arch).used_for(use)]
+def folders(cache: Path, arch: str, use: str, stack: stacks.Stack = STACK) -> list[Path]:
+    return [_unpacked(cache, arch, package) for package in locks.read(stack, arch).used_for(use)]
 
 
-def environment(cache: Path, arch: str) -> dict[str, str]:
+def environment(cache: Path, arch: str, stack: stacks.Stack = STACK) -> dict[str, str]:
     """The whole environment for a Python that imports the stack."""
-    path = [REPO / "src", *folders(cache, arch, "run")]
-    return {**base_environment(cache), "PYTHONPATH": os.pathsep.join(map(str, path))}
+    path = [REPO / "src", *folders(cache, arch, "run", stack)]
+    return {**base_environment(cache, stack), "PYTHONPATH": os.pathsep.join(map(str, path))}
 
 
-def base_environment(cache: Path) -> dict[str, str]:
+def base_environment(cache: Path, stack: stacks.Stack = STACK) -> dict[str, str]:
     return {
-        **STACK.environment,
+        **stack.environment,
         "HOME": str(cache),  # Keras writes there
         "PATH": "/usr/bin:/bin",
         "PYTHONHASHSEED": "0",

@@ -141,7 +141,7 @@ options:
         type: str
         default: ''
       compiler_module:
-        description: A module that Spack loads to use fcc, such as lang/tcsds-1.2.34.
+        description: A module that Spack loads to use fcc, such as lang/tcsds-1.2.42.
         type: str
         default: ''
       variants:

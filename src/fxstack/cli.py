@@ -8,7 +8,7 @@ import sys
 from typing import Sequence
 
 from fxstack import __version__
-from fxstack._commands import accept, doctor, run, sample, status
+from fxstack._commands import accept, doctor, own_work, run, sample, status
 from fxstack._core.errors import BadInputError, FxstackError
 
 _CONTROLLER_COMMANDS = ("bundle", "init", "lock", "pin", "import-env")
@@ -37,7 +37,7 @@ def _parser(in_release: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fxstack", description="TensorFlow and Horovod on A64FX clusters.")
     parser.add_argument("--version", action="version", version=f"fxstack {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run, sample, accept, doctor, status):
+    for module in (run, own_work, sample, accept, doctor, status):
         module.add_to(commands)
     for name in () if in_release else ("bundle", "stacks"):
         importlib.import_module(f"fxstack._commands.{name}").add_to(commands)

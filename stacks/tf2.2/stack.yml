@@ -59,6 +59,7 @@ horovod:
     - patches/horovod-keras-2.patch
     - patches/horovod-additions.patch
     - patches/horovod-job-key.patch
+    - patches/horovod-wait-record.patch
 
 # Before a release goes live, these must start and each top-level package must import.
 verify:

@@ -45,6 +45,7 @@ horovod:
     - shared/patches/horovod-cve-2022-0315.patch
     - shared/patches/horovod-additions.patch
     - shared/patches/horovod-job-key.patch
+    - shared/patches/horovod-wait-record.patch
 
 kernels: shared/kernels  # the folder of the op library; see docs/kernels.md
 

@@ -12,7 +12,7 @@ from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
 from fxstack._deploy.actions import packages, preflight
 from fxstack._stacks.os_packages import NAMES
-from tests.support import ARCH, script, tool
+from tests.support import ARCH, script, stock, tool
 from tests.support import rpm_repositories as fixture
 from tests.support.nodes import GCC_8, PLATFORM_PYTHON, facts
 from tests.support.plays import Play
@@ -170,6 +170,17 @@ def test_a_compute_node_gets_infiniband_and_modules_but_no_compiler(node: Node) 
     assert {"openmpi", "ucx-ib", "ucx-rdmacm", "ucx-cma", "environment-modules"} <= names
     assert not names & {"gcc", "make", "cmake", "git", "glibc-devel", "openmpi-devel"}
     assert f"glibc-2.28-{OLD}" in node.installed()
+
+
+def test_a_release_whose_builds_are_in_the_cache_brings_no_build_tools(node: Node, tmp_path: Path) -> None:
+    node.has(GLIBC[1], tools=["ssh"], **PLAIN)
+    node.context.node["cache_dir"] = str(tmp_path / "cache")
+    assert "make" in node.find()["missing"]
+    for key in ("horovod_key", "kernels_key"):
+        node.context.cache.remember(node.context.platform[key], stock(node.context.cache, key, b"built"))
+    missing = node.find()
+    assert not {"make", "gcc", "cmake", "git", "patch"} & set(missing["missing"])
+    assert node.preflight(missing) == ""
 
 
 def test_a_transport_that_would_change_ucx_is_left_out_with_a_warning(node: Node) -> None:

@@ -117,17 +117,8 @@ def test_the_products_of_a_samples_step_run_on_sve(a64fx, library, sample, tmp_p
     assert share < 0.005, others
 
 
-def test_the_kernels_compute_what_tensorflow_does(a64fx, library):
-    compare = cache.REPO / "molecule/kernels/files/compare.py"
-    output = a64fx.python(compare, "--library", library, "--seed", 2, "--cases", 2)  # fails on a difference
-    found = json.loads(output.splitlines()[-1])
-    print(found)
-    assert (found["failures"], set(found["implementations"])) == (0, {"sve_512", "tensorflow"})
-    assert {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "MatMul", "Einsum"} <= set(found["ops"])
-
-
 def test_the_sve_code_equals_plain_loops(a64fx, tmp_path):
-    makefile = wheels.STACK.folder / "kernels/Makefile"
+    makefile = wheels.STACK.kernels / "Makefile"
     cache.run("make", "-j2", "-C", tmp_path, "-f", makefile, "CXX=aarch64-linux-gnu-g++", "selftest")
     root = arm_root.ensure(a64fx.cache)
     output = cache.run(

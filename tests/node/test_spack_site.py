@@ -195,5 +195,9 @@ def test_an_edit_that_matches_nothing_fails(tmp_path: Path) -> None:
 
 
 def test_the_recipes_read_the_shipped_stacks() -> None:
-    assert {stack.name: stack.tensorflow for stack in stacks.every()} == {"tf2.2": (2, 2), "tf2.20": (2, 20)}
+    assert {stack.name: stack.tensorflow for stack in stacks.every()} == {
+        "tf2.2": (2, 2),
+        "tf2.20": (2, 20),
+        "tf2.22": (2, 22),
+    }
     assert stacks.named("tf2.20").settings["python"]["version"] == "3.11"

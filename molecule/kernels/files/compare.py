@@ -20,7 +20,6 @@ os.environ.update(
     FXSTACK_KERNELS="stock",
     FXSTACK_KERNELS_VERBOSE="1",
     TF_ENABLE_ONEDNN_OPTS="0",
-    TF_USE_LEGACY_KERAS="1",
     TF_CPP_MIN_LOG_LEVEL="3",
 )
 

@@ -38,7 +38,7 @@ def fit(seed, save_to=None):
     x = x + layers.MultiHeadAttention(2, 16)(x, x)
     model = tf.keras.Model(images, layers.Dense(10)(layers.Flatten()(x)))
     loss = tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(tf.keras.optimizers.legacy.SGD(0.02, momentum=0.9), loss)
+    model.compile(tf.keras.optimizers.SGD(0.02, momentum=0.9), loss)
     before = model.get_weights()
     model.fit(*data(seed), batch_size=8, epochs=2, shuffle=False, verbose=0)
     weights = model.get_weights()

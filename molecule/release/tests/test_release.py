@@ -37,7 +37,7 @@ def test_a_is_active_and_there_is_nothing_to_go_back_to(controller, active):
 
 def test_a_release_that_fails_verification_leaves_current_alone(controller, active):
     before = active()
-    broken = controller.stack("broken", ('TF_USE_LEGACY_KERAS: "1"', 'TF_USE_LEGACY_KERAS: "0"'))
+    broken = controller.stack("broken", ('TF_USE_LEGACY_KERAS: "1"', "KERAS_BACKEND: absent"))
     outcome = controller.play("playbooks/deploy.yml", fxstack_stack=broken)
     assert outcome.status != 0
     assert "failed verification and was not activated" in outcome.text

@@ -101,3 +101,12 @@ def test_a_job_that_can_never_start_is_cancelled(alice):
     done = alice.run(f"{RUN} --queue short --time 1h -- true")
     assert (done.rc, "can never start (Partition" in done.stderr) == (2, True), done.stderr
     assert alice.check_output("squeue -h") == ""
+
+
+def test_a_stalled_rank_is_named_within_its_timeout(alice):
+    hang = (Path(__file__).parents[2] / "research/files/hang.py").read_text()
+    done = alice.run(f"{RUN} --srun --stall-timeout 20s -- python -c %s", hang)
+    waits = re.findall(
+        r"(?s)Stalled: rank 1 on cn2\. The others .*? for (\d+) s\..*? in read_batch", done.stderr
+    )
+    assert (done.rc, [int(seconds) <= 21 for seconds in waits]) == (1, [True, True]), done.stderr

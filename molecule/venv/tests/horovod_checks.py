@@ -18,21 +18,29 @@ def send(login, pattern):
         login.check_output("mkdir -p %s && printf %%s %s > %s", str(name.parent), file.read_text(), str(name))
 
 
+def two_ranks(login, release, words=""):
+    """Each case's failure, or ""."""
+    send(login, "two_ranks/*.py")
+    run = f"FXSTACK_OVERSUBSCRIBE=1 timeout 1800 {release}/bin/fxstack run --ranks-per-node 2"
+    job = login.run(f"{run} -- python two_ranks {words}")
+    assert '{"outcomes"' in job.stdout, job.stdout + job.stderr[-5000:]
+    assert "CUDA error" not in job.stderr
+    return json.JSONDecoder().raw_decode(job.stdout, job.stdout.index('{"outcomes"'))[0]["outcomes"]
+
+
+def failures(cases):
+    assert cases
+    return "\n".join(f"{name}: {text}" for name, text in cases.items() if text)
+
+
 @pytest.fixture(scope="module")
 def outcomes(login, release):
-    send(login, "two_ranks/*.py")
-    job = login.run(
-        f"FXSTACK_OVERSUBSCRIBE=1 timeout 1800 {release}/bin/fxstack run --ranks-per-node 2 -- python two_ranks"
-    )
-    assert '{"outcomes"' in job.stdout, job.stdout + job.stderr[-5000:]
-    return json.JSONDecoder().raw_decode(job.stdout, job.stdout.index('{"outcomes"'))[0]["outcomes"]
+    return two_ranks(login, release)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_on_two_ranks(outcomes, kind):
-    cases = {name: failure for name, failure in outcomes.items() if name.startswith(kind)}
-    assert cases
-    assert not any(cases.values()), "\n".join(f"{name}: {text}" for name, text in cases.items() if text)
+    assert not failures({name: failure for name, failure in outcomes.items() if name.startswith(kind)})
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ argument_specs:
       fxstack_spack_compiler_module:
         type: str
         default: ""
-        description: A module that Spack loads to use fcc, such as lang/tcsds-1.2.34.
+        description: A module that Spack loads to use fcc, such as lang/tcsds-1.2.42.
       fxstack_spack_variants:
         type: str
         default: ""

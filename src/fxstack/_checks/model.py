@@ -42,6 +42,7 @@ class Needs:
     mpi: str = "auto"
     mpi_root: str = ""
     builds: bool = False
+    compiles: bool = True  # False if all that the release needs has been built
     installs: bool = False  # the release is not here yet
     writes_prefix: bool = False
     another_host_writes: bool = False

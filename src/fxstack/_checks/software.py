@@ -69,7 +69,7 @@ def transaction(_: Facts, needs: Needs) -> Iterator[Finding]:
 
 
 def tools(facts: Facts, needs: Needs) -> Iterator[Finding]:
-    if not (needs.builds and needs.installs) or needs.will_install("build"):
+    if not (needs.builds and needs.installs and needs.compiles) or needs.will_install("build"):
         return
     if not facts["git"] or toolchains.numbers(facts["git"]) < (2,):
         found = f"git is version {facts['git']}." if facts["git"] else "git is not installed."

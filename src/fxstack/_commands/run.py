@@ -30,7 +30,13 @@ def add_to(commands: Commands) -> None:
     add(
         "--time", type=_seconds, default=0, metavar="T", help="time limit, such as 1:30:00, 90m or 1-00:00:00"
     )
-    add("--grace", type=_grace, metavar="T", help="between SIGTERM and SIGKILL; default: 2m")
+    add("--grace", type=_seconds_or_zero, metavar="T", help="between SIGTERM and SIGKILL; default: 2m")
+    add(
+        "--stall-timeout",
+        type=_seconds_or_zero,
+        metavar="T",
+        help="end a job whose ranks wait so long; default: 1h",
+    )
     add("--retries", type=_count, default=0, metavar="N", help="start a failed command again, N times")
     add("--dry-run", action="store_true", help="print what would run, and stop")
     add("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
@@ -48,8 +54,13 @@ def add_to(commands: Commands) -> None:
     add("--no-tf-config", action="store_false", default=None, dest="tf_config", help="do not")
     add("--label", action="store_true", help="put [RANK] before each line of output")
     add("--log-dir", metavar="DIR", help="where the run's folder of logs goes; '' for no logs")
-    add("--stage", action="store_true", help="run from a copy of the release on each node's own disk")
-    add("--stage-dir", metavar="DIR", help="where that copy goes; default: /var/tmp, or a PJM job's own")
+    add(
+        "--stage",
+        action="store_true",
+        help="run from copies of the release and your venv on each node's own disk",
+    )
+    add("--stage-dir", metavar="DIR", help="where the copies go; default: /var/tmp, or a PJM job's own")
+    add("--stage-data", action="append", default=[], metavar="DIR", help="copy this folder too, read-only")
     add("--job-folder", type=Path, help=argparse.SUPPRESS)  # from the script that --submit writes
 
     add = run.add_argument_group("as a job of its own").add_argument
@@ -85,7 +96,7 @@ def _nodes(text: str) -> quantities.Nodes:
     return nodes
 
 
-def _grace(text: str) -> int:
+def _seconds_or_zero(text: str) -> int:
     return 0 if text in ("0", "0s") else _seconds(text)
 
 
@@ -105,7 +116,7 @@ def _name(text: str) -> str:
 def _run(options: argparse.Namespace) -> int:
     from fxstack._core import own_release
     from fxstack._runtime.launch import allocation
-    from fxstack._runtime.launch.request import Request
+    from fxstack._runtime.launch.request import STALL_SECONDS, Request
     from fxstack._scheduler import hostlist
 
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
@@ -135,7 +146,9 @@ def _run(options: argparse.Namespace) -> int:
         command,
         oversubscribe=options.oversubscribe or os.environ.get("FXSTACK_OVERSUBSCRIBE") == "1",
         seconds=options.time,
-        stage=options.stage or bool(options.stage_dir),
+        stage=options.stage or bool(options.stage_dir or options.stage_data),
+        stage_data=tuple(map(os.path.abspath, options.stage_data)),
+        stall_timeout=STALL_SECONDS if options.stall_timeout is None else options.stall_timeout,
         stage_dir=options.stage_dir or "",
         **{name: getattr(options, name) for name in same},
     )
@@ -152,9 +165,7 @@ def _launch(options: argparse.Namespace, request: Request) -> int:
         raise BadInputError(f"--nodes is {options.nodes}, but there are {len(hosts)} hosts. Add to {where}.")
     release = own_release.required()
     launch = command.plan(release, request, hosts[: options.nodes], os.environ)
-    staged = None
-    if request.stage:
-        staged = stage.root_in(request.stage_dir or stage.default_folder(os.environ), release)
+    staged = stage.plan(launch, release, request, os.environ) if request.stage else None
     launch = stage.redirect(launch, release, staged) if staged else launch
     if options.dry_run:
         print(launch.as_shell())

@@ -24,6 +24,10 @@ def sources(*patterns: str) -> Dict[str, str]:
     return {f"fxstack/{file.relative_to(PACKAGE)}": _text(file) for file in sorted(files)}
 
 
+def horovod_additions() -> Dict[str, str]:
+    return sources(f"{HOROVOD_ADDITIONS}/**/*.py", f"{HOROVOD_ADDITIONS}/*.h")
+
+
 def with_imports(modules: Iterable[str], without: Iterable[str] = ()) -> Dict[str, str]:
     """As `sources`, for these modules and all of fxstack's that they import."""
     pending, seen, found = list(modules), set(without), {}

@@ -45,7 +45,7 @@ def _for_wheels(platform: Platform, stack: stacks.Stack, builder: Node, compiler
         }
     platform["patches"] = {stack.name_of(patch): sha256_of(patch) for patch in stack.horovod_patches}
     compiled = [lock.named(name).sha256 for name in ("horovod", "tensorflow")]
-    recipe = code.sources("_node/build/horovod.py", f"{code.HOROVOD_ADDITIONS}/**/*.py")
+    recipe = {**code.sources("_node/build/horovod.py"), **code.horovod_additions()}
     horovod = [compiled, list(platform["patches"].items()), stack.python, machine, platform["mpi"], recipe]
     platform["horovod_key"] = f"horovod-{fingerprint(horovod)}"
     if kernel_sources.is_wanted(stack, arch, builder["kernels"]):

@@ -27,7 +27,7 @@ def files(stack: stacks.Stack, generation: int) -> dict[str, str]:
     own = {
         **code.of_release(),
         **code.with_imports([*imported, spack_build.__name__]),
-        **code.sources(f"{code.HOROVOD_ADDITIONS}/**/*.py"),
+        **code.horovod_additions(),
     }
     found.update({f"src/{name}": text for name, text in own.items()})
     return {**found, "generation": str(generation)} if generation else found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Callable
 
+from fxstack._deploy import wheel_provider
 from fxstack._deploy.context import Context
 from fxstack._node.facts import toolchain
 from fxstack._stacks import toolchains
@@ -52,10 +53,19 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
     # The plan does not know yet that a new MPI, compiler or Python makes a new release.
     is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "clang", "python"))
     # Spack counts make, git and a compiler among its own needs, and runs on every node that writes a prefix.
-    runs_spack = bool(settings["spack"]) and context.can_write
-    if (context.is_builder or runs_spack) and (context.platform["pending"] or is_new):
-        chosen["build"] = NAMES[family]["build"]
+    runs_spack = bool(settings["spack"]) and (context.can_write or context.is_builder)
+    if (context.is_builder or runs_spack) and (is_new or context.platform["pending"]):
+        chosen["build"] = NAMES[family]["build"] if is_new or compiles(context) else []
     return chosen
+
+
+def compiles(context: Context) -> bool:
+    """A new release may need nothing that the cache or the bundle lacks."""
+    platform = context.platform
+    if context.node["spack"] or not context.is_ready():
+        return True
+    keys = [platform["horovod_key"], *filter(None, [platform["kernels_key"]])]
+    return platform["python_pending"] or not all(wheel_provider.is_built(context, key) for key in keys)
 
 
 def _for_mpi(context: Context) -> dict[str, list[str]]:

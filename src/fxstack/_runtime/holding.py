@@ -19,7 +19,7 @@ def hold(release: str) -> None:
     _held[release] = []
     if all(os.environ.get(variable, "0") == "0" for variable in _RANKS):
         _lock(release)
-        if os.path.basename(sys.prefix) != name:
+        if os.path.basename(sys.prefix) != name and not os.path.exists(f"{release}/etc/staged-from"):
             _leave_link(name, os.path.dirname(os.path.dirname(folder)))
 
 

@@ -5,6 +5,7 @@ import sys
 
 from fxstack._runtime import holding
 
+_SIGURG = 23  # without importing signal; by default it is ignored
 TYPE_CHECKING = False  # without importing typing
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
@@ -25,6 +26,19 @@ def prepare(environment: "dict[str, str]") -> None:
     holding.hold(sys.modules["fxstack"].__path__[0].rsplit("/", 4)[0])
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+        if "FXSTACK_BACKTRACE" in os.environ:
+            _answer_for_backtraces(os.environ["FXSTACK_BACKTRACE"])
+
+
+def _answer_for_backtraces(path: str) -> None:
+    """It needs no interpreter lock. Other threads' stacks could change while it reads, so it leaves them."""
+    import faulthandler
+
+    try:
+        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+    except OSError:  # this process has outlived its job, or is in a container
+        return
+    faulthandler.register(_SIGURG, file, all_threads=False)
 
 
 def _leave_link(link: str, release: str) -> None:
@@ -76,6 +90,27 @@ class _Loader:
             openmp.load_before_tensorflow()
         self._spec.loader = module.__loader__ = self._loader
         loading.import_tensorflow(module, self._loader.exec_module)
+        if _has_no_use_for_cuda(module):
+            _look_for_gpus_quietly(module)
+
+
+def _has_no_use_for_cuda(tf: "Any") -> bool:
+    return hasattr(tf, "test") and tf.test.is_built_with_cuda() and not os.path.exists("/dev/nvidiactl")
+
+
+def _look_for_gpus_quietly(tf: "Any") -> None:
+    """The x86 wheel reports a missing driver as an error, on every rank, the first time that it looks."""
+    try:
+        errors = os.dup(2)
+    except OSError:  # closed, so nothing shows
+        return
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        tf.config.list_physical_devices()
+    finally:
+        os.dup2(errors, 2)
+        os.close(errors)
 
 
 _FINDER = _Finder()

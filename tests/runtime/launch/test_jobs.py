@@ -209,6 +209,29 @@ def test_a_copy_that_cannot_be_made_starts_no_rank_and_leaves_no_part(user: User
     assert not (user.home / "ran").exists()
 
 
+def test_data_is_read_from_a_copy_that_refuses_output_and_follows_changes(user: User) -> None:
+    words = ["--data=my data/", "my data/a", "my data/out", "my database"]
+    job = [f"--stage-dir={user.temporary}", "--stage-data=my data", "--", "sh", "-c"]
+    job += ['cat "$2"; touch "$1x" "${1#*=}x" 2>/dev/null; printf "\\n%s" "$FXSTACK_STAGED_DATA" "$@"', "sh"]
+    (user.home / "my data").mkdir()
+    (user.home / "my data/a").symlink_to("../my database")
+    (user.home / "my data/b").touch()
+    for content in ("first", "second"):
+        write(user.home / "my database", content)
+        read, copy, *given = user.run(*job, *words).stdout.splitlines()
+        assert (read, copy.startswith(f"{user.temporary}/fxstack-stage-")) == (content, True)
+        assert given == [f"--data={copy}/", f"{copy}/a", *words[2:]]
+        assert sorted(os.listdir(copy)) == ["a", "b"]
+    assert "is not a folder" in user.run("--stage-data=my database", "true").stderr
+
+
+def test_ranks_can_meet_as_torch_distributed_does(user: User) -> None:
+    names = "$RANK $LOCAL_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $GROUP_RANK $GLOO_SOCKET_IFNAME $MASTER_ADDR"
+    lines = sorted(user.run(*TWO, "--", "sh", "-c", f"echo {names} $MASTER_PORT").stdout.splitlines())
+    port = int(lines[0].split()[-1])
+    assert lines == [f"{rank} {rank} 2 2 0 lo 127.0.0.1 {port}" for rank in (0, 1)]
+
+
 def test_a_pjm_job_is_staged_through_mpiexec(user: User, pjm: Path) -> None:
     stage = [f"--stage-dir={user.temporary}", "--", "python", "-c", WHERE]
     done = user.run(*SUBMIT, *TWO, *stage, FXSTACK_STAGE_CACHE=str(user.home))

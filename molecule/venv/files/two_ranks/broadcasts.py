@@ -54,13 +54,19 @@ def test_in_place():
 
 @new_stack
 def test_vocabularies_statistics_and_random_states_reach_the_first_step():
+    class Noise(keras.layers.Layer):
+        def call(self, inputs):
+            return inputs
+
     def model_of(rank):
         lookup, normalization = keras.layers.IntegerLookup(), keras.layers.Normalization()
         lookup.adapt([5, 4, 4] + [rank] * 3 + [6] * rank)
-        normalization.adapt([[0.0, 1.0], [2.0 + rank, 5.0]])
-        noise = keras.layers.Layer()
+        normalization.adapt(np.array([[0.0, 1.0], [2.0 + rank, 5.0]]))
+        noise = Noise()
         noise.generator = tf.random.Generator.from_seed(rank)
-        noise.counts = noise.add_weight("counts", [2], tf.uint32, lambda *_, **__: tf.constant([rank, 1], tf.uint32), trainable=False)
+        noise.counts = noise.add_weight(
+            name="counts", shape=[2], dtype="uint32", initializer=lambda *_, **__: tf.constant([rank, 1], tf.uint32), trainable=False
+        )
         dense = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(0.1 + rank))
         return keras.Sequential([keras.Input((2,), dtype="int64"), lookup, normalization, noise, dense])
 

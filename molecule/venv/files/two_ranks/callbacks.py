@@ -48,8 +48,8 @@ def test_a_plateau_and_an_early_stop_follow_the_mean_of_a_metric_that_a_callback
     model = compiled(keras.optimizers.SGD(0.5))
     callbacks = [
         at_epoch_end(lambda epoch, logs: logs.update(score=scores[epoch])),
-        keras.callbacks.ReduceLROnPlateau("score", factor=0.5, patience=1),
-        keras.callbacks.EarlyStopping("score", patience=2, restore_best_weights=True),
+        keras.callbacks.ReduceLROnPlateau("score", factor=0.5, patience=1, mode="min"),
+        keras.callbacks.EarlyStopping("score", patience=2, mode="min", restore_best_weights=True),
         hvd_keras.callbacks.MetricAverageCallback(),  # too late
     ]
     history = fit(model, epochs=7, callbacks=callbacks).history

@@ -43,7 +43,7 @@ def in_a_list(normalization):
             self.parts = [make_model(sparse=False)]
             self.parts.append(normalization)
 
-        def call(self, words):
+        def call(self, words, training=False):
             return self.parts[1](self.parts[0](words))
 
     return Own()
@@ -147,11 +147,11 @@ def test_a_setting_outside_the_config_and_a_schedule_stay():
 
 def test_a_file_without_the_optimizers_state_says_so():
     model = compiled(keras.optimizers.Adam())
-    model.compile(model.optimizer, keras.losses.MeanSquaredError())  # Keras cannot read "mse" from an .h5 file
     fit(model)
+    model.layers[1].trainable = False
     with folder() as path, printed_errors() as errors:
-        model.save(f"{path}/model.h5")
-        hvd_keras.load_model(f"{path}/model.h5")
+        model.save(f"{path}/model.keras")
+        hvd_keras.load_model(f"{path}/model.keras")
     assert "starts again at step 0" in errors.getvalue()
 
 

@@ -64,7 +64,7 @@ def prepare(optimizer, precision, seed, wrap):
     made = OPTIMIZERS[optimizer]()
     if precision == "mixed_float16" and optimizer.endswith("adam"):  # for the others, compile adds it outside
         made = with_loss_scale(made)
-    model.compile(wrap(made), "mse")
+    model.compile(wrap(made), keras.losses.MeanSquaredError() if IS_KERAS3 else "mse")  # which an .h5 file can hold
     return model
 
 
@@ -174,8 +174,8 @@ RESUMES = {
 if not IS_OLD:
     RESUMES["keras"] = from_file("model.keras", hvd_keras.load_model)
     RESUMES["keras_by_keras"] = from_file("model.keras", keras.models.load_model)
-if IS_KERAS3:  # it has no SavedModel for training, and restores no optimizer from an .h5 file
-    RESUMES = {way: resume for way, resume in RESUMES.items() if "h5" not in way and way != "saved_model"}
+if IS_KERAS3:
+    del RESUMES["saved_model"], RESUMES["h5_by_keras"]  # Keras 3 cannot train after either
     RESUMES["keras_on_root"] = from_file("model.keras", hvd_keras.load_model, root_only=True)
 
 
@@ -230,6 +230,8 @@ if IS_KERAS3:
         ("lamb", "distributed_tape", "float32"),
         ("averaging", "tape_and_clip", "float32"),
         ("adamw", "keras", "float32"),
+        ("adamw", "h5", "float32"),
+        ("adam", "h5_on_root", "mixed_float16"),
         ("adamw", "keras_by_keras", "float32"),
         ("accumulating", "keras_on_root", "mixed_float16"),
         ("clipped", "checkpoint_on_root", "float64"),

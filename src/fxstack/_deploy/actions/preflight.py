@@ -9,7 +9,7 @@ from fxstack._checks.model import Needs, render
 from fxstack._core.errors import FxstackError
 from fxstack._core.files import Json
 from fxstack._core.findings import Finding, error, warning
-from fxstack._deploy import bundle_fit
+from fxstack._deploy import bundle_fit, wanted_packages
 from fxstack._deploy.actions import dataset
 from fxstack._deploy.actions.packages import coming_changes
 from fxstack._deploy.context import Context
@@ -40,6 +40,7 @@ def check(
         mpi=node["mpi"],
         mpi_root=node["mpi_root"],
         builds=context.is_builder,
+        compiles=context.is_builder and context.platform["pending"] and wanted_packages.compiles(context),
         installs=context.platform["release"] not in facts["install"]["releases"],
         writes_prefix=True,
         another_host_writes=not context.is_builder,

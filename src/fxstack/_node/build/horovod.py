@@ -84,9 +84,9 @@ def compile_wheel(prefix: Prefix, key: str, recipe: Json, build_dir: str, jobs: 
 
 
 def additions() -> Dict[str, str]:
-    """The text of each module of fxstack._runtime.horovod. Only a controller and a recipe have the files."""
+    """The text of each file of fxstack._runtime.horovod. Only a controller and a recipe have the files."""
     folder = Path(__file__).resolve().parents[2] / "_runtime/horovod"
-    files = sorted(folder.rglob("*.py"))
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.h")])
     return {str(file.relative_to(folder)): file.read_text(encoding="utf-8") for file in files}
 
 

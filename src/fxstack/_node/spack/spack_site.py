@@ -16,8 +16,8 @@ OLDEST_CLANG = 16  # that compiles TensorFlow
 SITES = ("gcc", "fx700", "fx1000", "fugaku")
 _USUAL_FOLDERS = {
     "fx700": "/opt/FJSVstclanga/cp-1.0.21.01",
-    "fx1000": "/opt/FJSVxtclanga/tcsds-1.2.34",
-    "fugaku": "/opt/FJSVxtclanga/tcsds-1.2.34",
+    "fx1000": "/opt/FJSVxtclanga/tcsds-1.2.42",
+    "fugaku": "/opt/FJSVxtclanga/tcsds-1.2.42",
 }
 _PYTHONS = ("python", "fx-python")
 _LANGUAGES = {"c": "fcc", "cxx": "FCC", "fortran": "frt"}

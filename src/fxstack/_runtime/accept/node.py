@@ -23,7 +23,7 @@ from fxstack._core.process import tail
 from fxstack._runtime.accept import machine, network
 from fxstack._runtime.accept.network import jobs as network_jobs
 from fxstack._runtime.accept.network import probe
-from fxstack._runtime.launch import allocation, job, signals
+from fxstack._runtime.launch import allocation, signals
 from fxstack._runtime.launch.environment import of_rank
 
 MARK = "FXSTACK-ACCEPT "
@@ -88,7 +88,7 @@ class _Node:
         if self.stopping or not status:
             delete(logs)
             return output, {"error": "The run was interrupted."} if status else {}, None
-        failures = filter(None, (read_record(file)["failure"] for file in logs.glob(f"*/{job.RESULT}")))
+        failures = filter(None, (read_record(file)["failure"] for file in logs.glob(f"*/{logs.RESULT}")))
         last = errors.rpartition("\n")[2] or f"It ended with status {status}."
         failure: Json = next(failures, {"text": last, "cause": None, "rank": None})
         with contextlib.suppress(OSError):

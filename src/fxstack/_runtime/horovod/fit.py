@@ -60,7 +60,9 @@ def _may_stop_an_epoch(callback: Any) -> bool:
     is_known = is_from_keras(type(callback)) or type(callback).__module__.startswith("horovod.")
     if not _STOPS_IN_AN_EPOCH or (is_known and not _is_a(callback, "TerminateOnNaN", "LambdaCallback")):
         return False
-    hooks = [getattr(callback, f"on_{kind}_{end}") for kind in ("batch", "train_batch") for end in ("begin", "end")]
+    hooks = [
+        getattr(callback, f"on_{kind}_{end}") for kind in ("batch", "train_batch") for end in ("begin", "end")
+    ]
     return not all(getattr(hook, "_is_default", False) for hook in hooks)
 
 

@@ -40,6 +40,8 @@ def _install_for_keras3(keras: Any) -> None:
     for package in ("horovod.keras", "horovod.tensorflow.keras"):
         register_post_import_hook(callbacks.accept_local_variables, f"{package}.callbacks")
     register_post_import_hook(
-        lambda module: callbacks.accept_local_layers(module, "PartialDistributedOptimizer", "register_local_var"),
+        lambda module: callbacks.accept_local_layers(
+            module, "PartialDistributedOptimizer", "register_local_var"
+        ),
         "horovod.keras",
     )

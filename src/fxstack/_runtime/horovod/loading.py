@@ -53,9 +53,20 @@ def _load_with_keras3(filepath: Any, custom_optimizers: Any, custom_objects: Any
     model = keras.models.load_model(filepath, custom_objects={**classes, **(custom_objects or {})})
     if getattr(model, "optimizer", None) is None:
         return model
+    if isinstance(filepath, h5py.File) or h5py.is_hdf5(filepath):
+        # Keras builds this format's optimizer for none of the layers' weights, and so cannot train with it.
+        model.optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
+        state.build(model.optimizer, model.trainable_variables)
+        saved = _saved_in_hdf5(filepath)
+        if [each.shape for each in saved] == [tuple(each.shape) for each in model.optimizer.variables]:
+            for variable, value in zip(model.optimizer.variables, saved):
+                variable.assign(value)
     distribute(model.optimizer, Settings(compression=compression))
     if not int(model.optimizer.iterations):
-        _say(f"{filepath} holds no state that fits its optimizer, which starts again at step 0.", "A .keras file")
+        _say(
+            f"{filepath} holds no state that fits its optimizer, which starts again at step 0.",
+            "A .keras file",
+        )
     return model
 
 
@@ -100,17 +111,20 @@ def _restore_from_checkpoint(model: Any, checkpoint: str) -> bool:
 
 def _restore_from_hdf5(model: Any, filepath: Any) -> bool:
     """Keras gives the state to a LossScaleOptimizer, which does not pass it on."""
-    is_open = isinstance(filepath, h5py.File)
-    if not is_open and not h5py.is_hdf5(filepath):
+    if not isinstance(filepath, h5py.File) and not h5py.is_hdf5(filepath):
         return True
-    with contextlib.nullcontext(filepath) if is_open else h5py.File(filepath, "r") as file:
-        saved = [file["optimizer_weights"][name] for name in _weight_names(file.get("optimizer_weights"))]
-        optimizer = state.inner(model.optimizer)
-        if [each.shape for each in saved] != [tuple(variable.shape) for variable in optimizer.variables()]:
-            return False
-        if saved and not int(optimizer.iterations):
-            optimizer.set_weights([each[()] for each in saved])
+    saved, optimizer = _saved_in_hdf5(filepath), state.inner(model.optimizer)
+    if [each.shape for each in saved] != [tuple(variable.shape) for variable in optimizer.variables()]:
+        return False
+    if saved and not int(optimizer.iterations):
+        optimizer.set_weights(saved)
     return True
+
+
+def _saved_in_hdf5(filepath: Any) -> list[Any]:
+    is_open = isinstance(filepath, h5py.File)
+    with contextlib.nullcontext(filepath) if is_open else h5py.File(filepath, "r") as file:
+        return [file["optimizer_weights"][name][()] for name in _weight_names(file.get("optimizer_weights"))]
 
 
 def _weight_names(group: Any) -> list[Any]:

@@ -220,7 +220,9 @@ def distribute(optimizer: Any, settings: Settings) -> None:
 
 def _distributed_class(family: type, plain: type, attributes: dict[str, Any]) -> type:
     """Under the plain class's names, a saved model also loads without Horovod."""
-    names = {key: vars(plain)[key] for key in ("_keras_api_names", "_keras_api_names_v1") if key in vars(plain)}
+    names = {
+        key: vars(plain)[key] for key in ("_keras_api_names", "_keras_api_names_v1") if key in vars(plain)
+    }
     cls = type(plain.__name__, (family, plain), {**attributes, **names})
     # Keras's own decorator would also make `cls` what that name loads as.
     registered = tf.keras.utils.get_registered_name.__globals__["_GLOBAL_CUSTOM_NAMES"]

@@ -32,10 +32,15 @@ def create_variables(model: Any, train: Any, iterator: Any) -> Any:
     """Have the first step's variables made without taking the step. Returns the iterator to take it with."""
     if hasattr(train, "get_concrete_function") and not _functions_run_eagerly():
         train.get_concrete_function(iterator)
-    elif not _is_built(model) and not has_own_step(model):
+        return iterator
+    if has_own_step(model):
+        return iterator
+    if not _is_built(model):
         batch = next(iterator)
         model(batch[0] if isinstance(batch, tuple) else batch, training=False)
-        return itertools.chain([batch], iterator)
+        iterator = itertools.chain([batch], iterator)
+    if is_keras3(model):  # a checkpoint that is being restored fills the slots as they are made
+        state.build(model.optimizer, model.trainable_variables)
     return iterator
 
 

@@ -1,4 +1,4 @@
-"""A release as one file, made to run from another folder."""
+"""A copy for the nodes as one file, made to run from another folder."""
 
 from __future__ import annotations
 
@@ -10,40 +10,32 @@ import time
 from pathlib import Path
 
 from fxstack._core.errors import BadInputError
-from fxstack._core.files import children, delete, fingerprint
-from fxstack._core.own_release import STAGED_FROM, Release
+from fxstack._core.files import children, delete
+from fxstack._runtime.launch.copies import Copy, Plan
 
 KEEP_DAYS = 30  # unused; here and on the nodes
+WHOLE = ".whole"  # the last member, since tar may miss an early end
 _USED = ".used"
 
 
-def name_of(release: Release, root: Path) -> str:
-    return fingerprint([str(release.path), release.manifest.get("created"), str(root)])
-
-
-def inside(release: Release) -> Path:
-    """The release's place in the archive: as in a prefix, so that it knows itself."""
-    return Path(release.manifest["arch"], "releases", release.path.name)
-
-
-def cached(release: Release, root: Path) -> Path:
-    """The archive to unpack as root/NAME. It is made once for each user and release."""
+def cached(copy: Copy, plan: Plan) -> Path:
+    """The archive to unpack under the copy's name. It replaces that of an earlier content."""
     folder = Path(os.environ.get("FXSTACK_STAGE_CACHE") or Path.home() / ".cache", "fxstack/stage").absolute()
-    file = folder / f"{name_of(release, root)}.tar"
+    file = folder / f"{copy.source}-{copy.name}.tar"
     unfinished = folder / f"{file.name}.{os.uname().nodename}.{os.getpid()}"
     try:
         if not file.is_file():
             folder.mkdir(parents=True, exist_ok=True)
             for old in children(folder):
-                if _is_stale(old):
+                if _is_stale(old) or (old.name.startswith(copy.source) and old.suffix in (".tar", _USED)):
                     delete(old)
-            _pack(release, root / name_of(release, root), unfinished)
+            _pack(copy, plan, unfinished)
             unfinished.replace(file)
         # Not the archive's own time: LLIO forbids changing a file that any job has transferred.
         file.with_suffix(_USED).touch()
     except OSError as error:
         raise BadInputError(
-            f"Cannot pack the release in {folder}: {error}. Set FXSTACK_STAGE_CACHE."
+            f"Cannot pack the {copy.what} in {folder}: {error}. FXSTACK_STAGE_CACHE names another folder."
         ) from None
     finally:
         delete(unfinished)
@@ -59,40 +51,26 @@ def _is_stale(file: Path) -> bool:
     return True
 
 
-def _pack(release: Release, target: Path, file: Path) -> None:
-    moves = {release.path: inside(release)}
-    built = release.manifest.get("python", {}).get("built")
-    if built:  # its standard library is in the prefix too
-        moves[release.prefix.pythons / built] = Path("python")
-
-    def moved(text: bytes) -> bytes:
-        for source, place in moves.items():
-            text = text.replace(os.fsencode(source), os.fsencode(target / place))
-        return text
-
-    scripts = [path for path in children(release.path / "bin") if not path.is_symlink() and _is_script(path)]
-    rewritten = [*scripts, release.path / "pyvenv.cfg"]
-    own = {str(inside(release) / path.relative_to(release.path)): path for path in rewritten}
+def _pack(copy: Copy, plan: Plan, file: Path) -> None:
+    texts = {
+        str(place / path.relative_to(folder)): os.fsencode(plan.moved(os.fsdecode(path.read_bytes())))
+        for path in copy.rewritten
+        for folder, place in list(copy.folders.items())[:1]
+    }
+    texts.update({**{str(place): text for place, text in copy.added.items()}, WHOLE: b""})
 
     def choose(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        if member.name in own or member.name.endswith("site-packages/tensorflow/include"):
+        if copy.is_data:
+            member.mode &= ~0o222  # what a job wrote there would be lost with its node
+        elif member.name in texts or member.name.endswith("site-packages/tensorflow/include"):
             return None
-        member.linkname = os.fsdecode(moved(os.fsencode(member.linkname)))
+        member.linkname = plan.moved(member.linkname)
         return member
 
-    with tarfile.open(file, "w") as tar:
-        for source, place in moves.items():
-            tar.add(source, str(place), filter=choose)
-        texts = {name: moved(path.read_bytes()) for name, path in own.items()}
-        texts[str(inside(release) / STAGED_FROM)] = os.fsencode(release.prefix.root)  # last, to show it whole
+    with tarfile.open(file, "w", dereference=copy.is_data) as tar:
+        for folder, place in copy.folders.items():
+            tar.add(os.path.realpath(folder), str(place), filter=choose)
         for name, text in texts.items():
             member = tarfile.TarInfo(name)
             member.size, member.mode, member.mtime = len(text), 0o755, int(time.time())
             tar.addfile(member, io.BytesIO(text))
-
-
-def _is_script(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return stream.read(2) == b"#!"

@@ -15,6 +15,7 @@ import socket
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Callable
 
 from fxstack._core.errors import BadInputError
@@ -28,12 +29,14 @@ from fxstack._runtime.launch import (
     logs,
     network,
     processes,
+    stalls,
     topology,
 )
 from fxstack._runtime.launch.channel import Channel
 from fxstack._runtime.launch.command import Launch
 from fxstack._runtime.launch.console import Console
 from fxstack._runtime.launch.diagnosis import Ending, Failure
+from fxstack._runtime.launch.inquiry import Inquiry
 from fxstack._runtime.launch.program import STUCK_SECONDS
 from fxstack._runtime.launch.request import Request
 
@@ -55,6 +58,7 @@ class Run:
     reason_to_stop: Callable[[], Failure | None]
     ending: list[signal.Signals]
     to_pass_on: list[signal.Signals]
+    log_folder: Path | None
 
 
 class _Peer:
@@ -88,6 +92,9 @@ class Attempt:
         self._started = self._stopping = self._launcher_ended = False
         self._launcher_said = b""
         self._running: list[_Peer] = []  # when they were told to stop
+        self._inquiry = Inquiry(
+            run.request.stall_timeout, run.log_folder, run.console.say, self._tell, self._wait
+        )
         variables = {**run.launch.users, **run.launch.settings}
         del variables[channel.VARIABLE]
         setup = {
@@ -96,6 +103,7 @@ class Attempt:
             "by_scheduler": run.launch.by_scheduler,
             "terminal": os.isatty(1),
             "grace": run.grace,
+            "report_period": stalls.report_period(run.request.stall_timeout),
         }
         self._setup = json.dumps(setup).encode()
 
@@ -122,7 +130,12 @@ class Attempt:
                 self._watch(process)
             finally:
                 self._stop(process)
+        spent = self._inquiry.stalls.time_spent(
+            {rank: peer.hello["host"] for rank, peer in self._ranks.items()}
+        )
         failure = self._verdict(process.returncode)
+        if spent and (not failure or failure.cause in (diagnosis.TIME, diagnosis.INTERRUPTED)):
+            self._console.say(spent)
         return failure and failure._replace(text=failure.text + self._who_was_left())
 
     def _deliver_key(self) -> Failure | None:
@@ -140,6 +153,8 @@ class Attempt:
             launcher.pass_typing(process)
             self._pass_signals_on()
             self._failure = self._failure or self._run.reason_to_stop()
+            if self._started and not self._failure:
+                self._failure = self._inquiry.check(self._running_hosts, bool(self._paused))
         if self._run.ending:
             self._wait(self._run.settle, lambda: False)
         self._wait(1, lambda: not self._pump(0))  # what was on its way
@@ -158,6 +173,12 @@ class Attempt:
                 self._tell_all({"signal": number})
             else:
                 self._console.say(f"{number.name} is ignored, since no rank has started yet.")
+
+    def _running_hosts(self) -> dict[int, str]:
+        return {rank: peer.hello["host"] for rank, peer in self._ranks.items() if not peer.ended}
+
+    def _tell(self, rank: int, order: Json) -> None:
+        self._ranks[rank].link.say(order)
 
     def _tell_all(self, order: Json) -> None:
         for peer in self._connected if self._started else ():
@@ -204,8 +225,9 @@ class Attempt:
         self._wait(STUCK_SECONDS + 10, lambda: not saving())
 
     def _who_was_left(self) -> str:
+        is_news = self._running and self._failure and self._failure.cause != diagnosis.STALL
         killed = [peer for peer in self._ranks.values() if peer.killed]
-        text = f"\nStill running then: {_name(self._running)}." if self._running and self._failure else ""
+        text = f"\nStill running then: {_name(self._running)}." if is_news else ""
         return text + (f"\nStill running after SIGTERM, and killed: {_name(killed)}." if killed else "")
 
     def _verdict(self, status: int) -> Failure | None:
@@ -357,6 +379,7 @@ class Attempt:
 
     def _note(self, peer: _Peer, message: Json) -> None:
         host = peer.hello["host"]
+        self._inquiry.note(peer.rank, message)
         if "status" in message:
             self._ended(peer, Ending(peer.rank, host, message["status"], message["oom"], message["stopped"]))
         elif "signal" in message and not self._stopping:

@@ -13,6 +13,7 @@ from fxstack._core.files import Json
 from fxstack._core.own_release import Release
 from fxstack._node.release.activation_files import search_paths
 from fxstack._node.system.job_keys import KEY, ssh_options
+from fxstack._runtime import venvs
 from fxstack._runtime.launch import allocation, channel, environment, network
 from fxstack._runtime.launch.request import Request
 
@@ -137,6 +138,10 @@ def _settings(release: Release, ranks: int, per_node: int, inherited: Mapping[st
         rest = settings.get(name, inherited.get(name, os.defpath if name == "PATH" else "")).split(":")
         # One that is there keeps its place, behind a venv that the user put on top.
         settings[name] = ":".join(filter(None, rest if folder in rest else [folder, *rest]))
+    venv = venvs.active(release, inherited)
+    if venv:  # also if the module was loaded after it
+        rest = [folder for folder in settings["PATH"].split(":") if folder != f"{venv}/bin"]
+        settings["PATH"] = ":".join([f"{venv}/bin", *rest])
     if inherited.get("LD_LIBRARY_PATH"):  # the wrappers' own Python may need it
         settings.setdefault("LD_LIBRARY_PATH", inherited["LD_LIBRARY_PATH"])
     return settings

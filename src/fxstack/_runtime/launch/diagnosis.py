@@ -13,7 +13,7 @@ from fxstack._scheduler import hostlist
 MEMORY, KILLED, SEGFAULT, ILLEGAL, SIGNAL = "memory", "killed", "segfault", "illegal-instruction", "signal"
 EXCEPTION, STATUS, WORLD_SIZE, UNREACHABLE = "exception", "status", "world-size", "unreachable"
 TIME, INTERRUPTED, LAUNCHER, REFUSED = "time-limit", "interrupted", "launcher", "refused"
-EARLY_EXIT, OUTPUT = "early-exit", "output"
+EARLY_EXIT, OUTPUT, STALL = "early-exit", "output", "stall"
 
 # What Horovod, Gloo, gRPC and Open MPI say when another rank is gone.
 _PEER = re.compile(

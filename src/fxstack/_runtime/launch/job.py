@@ -22,7 +22,6 @@ from fxstack._runtime.launch.diagnosis import Failure
 from fxstack._runtime.launch.request import Request
 from fxstack._scheduler import slurm
 
-RESULT = "result.json"
 _FINAL = (diagnosis.TIME, diagnosis.INTERRUPTED, diagnosis.REFUSED, diagnosis.OUTPUT)
 
 
@@ -68,7 +67,16 @@ def run(launch: Launch, request: Request, folder: Path | None) -> int:
 
         settle = 1 if allocation.scheduler_of(os.environ) else 0
         common = Run(
-            launch, request, console, folders, deadline.grace, settle, reason_to_stop, ending, to_pass_on
+            launch,
+            request,
+            console,
+            folders,
+            deadline.grace,
+            settle,
+            reason_to_stop,
+            ending,
+            to_pass_on,
+            folder,
         )
         try:
             return _attempt_until_done(common, folder)
@@ -124,7 +132,9 @@ def _with_slurms_word(failure: Failure | None) -> Failure | None:
 def _record(folder: Path | None, attempts: int, failure: Failure | None) -> None:
     if folder:
         with contextlib.suppress(OSError):
-            write_record(folder / RESULT, {"attempts": attempts, "failure": failure and failure._asdict()})
+            write_record(
+                folder / logs.RESULT, {"attempts": attempts, "failure": failure and failure._asdict()}
+            )
 
 
 def _allow_files(ranks: int) -> None:

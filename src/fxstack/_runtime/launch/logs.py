@@ -13,6 +13,7 @@ from typing import BinaryIO, Callable
 from fxstack._core.errors import BadInputError
 
 IN_JOBS = "fxstack-logs"
+RESULT = "result.json"
 MOST_OPEN = 256
 
 

@@ -14,6 +14,7 @@ import tty
 from fxstack._core.files import Json
 from fxstack._runtime.launch import channel, processes, signals
 from fxstack._runtime.launch.channel import Channel
+from fxstack._runtime.launch.waiting import Observer
 
 STUCK_SECONDS = 5  # after SIGKILL, for a process that is stuck in the kernel
 _LINE_SECONDS = 0.5  # an unfinished line waits this long for its end
@@ -62,8 +63,9 @@ def _terminal() -> tuple[int, int]:
 
 
 class Program:
-    def __init__(self, link: Channel, terminal: bool, grace: float) -> None:
+    def __init__(self, link: Channel, terminal: bool, grace: float, report_period: float) -> None:
         self._link, self._grace = link, grace
+        self._observer, self._period, self._reported = Observer(), report_period, time.monotonic()
         self._connected, self._stopping, self._paused = True, False, False
         processes.adopt_orphans()
         self._guard = processes.Guard()
@@ -76,7 +78,7 @@ class Program:
 
     def run(self, command: list[str], environment: dict[str, str], orders: list[Json]) -> int:
         """`orders` have come already. Returns the wrapper's exit status."""
-        self._start(command, environment)
+        self._start(command, {**environment, **self._observer.variables})
         self._obey(orders)
         # Success is final once the output has ended. After a failure, mpirun would kill the other ranks
         # as soon as we left, so we stay until all have been heard.
@@ -123,7 +125,14 @@ class Program:
             self._connected = frames is not None
             self._obey([{"stop": True}] if frames is None else [json.loads(data) for _, data in frames])
         self._reap()
+        if time.monotonic() - self._reported > self._period:
+            self._report_waits()
         return any(stream.fileno() in ready for stream in streams)
+
+    def _report_waits(self) -> None:
+        self._reported, record = time.monotonic(), self._observer.record()
+        if record:
+            self._link.say({"waits": record})
 
     def _take_signals(self) -> None:
         """Launchers and schedulers signal the whole process group, so the program has had these."""
@@ -144,6 +153,8 @@ class Program:
             self._stopping = self._stopping or "stop" in order
             if "kill" in order:
                 self._kill_at = 0
+            elif "backtrace" in order:
+                self._link.say({"backtrace": self._observer.backtrace(self._living())})
             elif order.get("signal") in (signal.SIGSTOP, signal.SIGCONT):
                 processes.send(order["signal"], self._living())
             elif "signal" in order and not self._has_just_had(order["signal"]):
@@ -174,6 +185,7 @@ class Program:
         self._status, kills, stopped = status, processes.oom_kills(), self._stopping
         if status:
             self._drain()  # its last words come before its status
+        self._report_waits()
         oom = None if kills is None or self._oom_kills is None else kills > self._oom_kills
         self._link.say({"status": status, "oom": oom, "stopped": stopped})
 

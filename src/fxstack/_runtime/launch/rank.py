@@ -66,7 +66,8 @@ def main(command: list[str]) -> int:
         if not orders or any("stop" in order for order in orders):
             return 1
         variables = _prepare(orders[0], variables, link)
-        return Program(link, setup["terminal"], setup["grace"]).run(command, variables, orders[1:])
+        program = Program(link, setup["terminal"], setup["grace"], setup["report_period"])
+        return program.run(command, variables, orders[1:])
 
 
 def _enter(folders: list[str], variables: dict[str, str]) -> str:

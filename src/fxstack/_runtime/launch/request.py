@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 GRACE_SECONDS = 120
+STALL_SECONDS = 3600  # long enough for one rank to save or evaluate a large model
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,5 @@ class Request:
     grace: int | None = None  # between SIGTERM and SIGKILL; None: GRACE_SECONDS, or less in a short job
     stage: bool = False
     stage_dir: str = ""  # "": the node's default
+    stage_data: tuple[str, ...] = ()
+    stall_timeout: int = STALL_SECONDS  # 0: never

@@ -1,4 +1,4 @@
-"""`fxstack run --stage`: ranks import from their node's own disk, and spare the shared file system."""
+"""`fxstack run --stage`: ranks read from their node's own disk, and spare the shared file system."""
 
 from __future__ import annotations
 
@@ -15,15 +15,19 @@ from typing import Iterator, Mapping
 
 from fxstack._core.errors import BadInputError, FxstackError
 from fxstack._core.files import delete
-from fxstack._core.own_release import STAGED_FROM, Release
+from fxstack._core.own_release import Release
 from fxstack._core.process import attempt, tail
 from fxstack._node.system.job_keys import ssh_options
+from fxstack._runtime import venvs
 from fxstack._runtime.launch import allocation, archive, network
 from fxstack._runtime.launch.command import Launch
+from fxstack._runtime.launch.copies import Copy, Plan
+from fxstack._runtime.launch.request import Request
 
 _AT_ONCE = 16  # over SSH, all copies leave by one network port
 _TRANSFER_SECONDS = 900
 _ROOM = 2 << 30
+_WRAPPER = "fxstack._runtime.launch.rank"
 _LACKING = "FXSTACK-LACKING"
 # Arguments: the user's folder, the copy's name, and the archive. One line without `!`, for tcsh.
 _ENTER = (
@@ -37,11 +41,12 @@ _WITHOUT_TAR = "/usr/libexec/platform-python -I -c " + shlex.quote(
 )
 _ASK = _ENTER + f"echo {_LACKING}"
 _UNPACK = _ENTER + (
-    f"find . -maxdepth 1 -name '????????????' -mtime +{archive.KEEP_DAYS} -exec rm -rf {{}} +; "
-    "trap 'rm -rf .unfinished' EXIT; rm -rf .unfinished; mkdir .unfinished; "
+    f"find . -maxdepth 1 -name '????????????' -mtime +{archive.KEEP_DAYS} -exec chmod -R u+w {{}} \\; "
+    "-exec rm -rf {} +; drop() { chmod -R u+w .unfinished 2>/dev/null || true; rm -rf .unfinished; }; "
+    "trap drop EXIT; drop; mkdir .unfinished; "
     'if [ "$3" = - ]; then exec 8<&0; else exec 8<"$3"; fi; '
     f"if command -v tar >/dev/null; then tar -xf - -C .unfinished; else {_WITHOUT_TAR}; fi <&8; "
-    f'ls .unfinished/*/releases/*/{STAGED_FROM} >/dev/null; mv .unfinished "$2"'  # tar may miss an early end
+    f'ls .unfinished/{archive.WHOLE} >/dev/null; mv .unfinished "$2"'
 )
 
 
@@ -49,50 +54,54 @@ def default_folder(inherited: Mapping[str, str]) -> str:
     return allocation.local_folder(inherited, _ROOM) or "/var/tmp"  # noqa: S108 (a private folder goes inside)
 
 
-def root_in(folder: str, release: Release) -> Path:
-    if "spack" in release.manifest:
-        raise BadInputError(
-            "A release by Spack cannot be staged: its packages lie outside it. Leave out --stage."
-        )
+def plan(launch: Launch, release: Release, request: Request, inherited: Mapping[str, str]) -> Plan:
+    folder = request.stage_dir or default_folder(inherited)
     if not re.fullmatch(r"/[\w/.+-]*", folder):  # it goes into scripts' first lines, and sbcast reads %
         raise BadInputError(f"--stage-dir is {folder!r}. Give a full path without spaces or symbols.")
-    return Path(folder, f"fxstack-stage-{os.getuid()}")
+    of_program = Path(launch.command[launch.command.index(_WRAPPER) + 1]).parent.parent
+    venv = of_program if venvs.release_of(of_program) else venvs.active(release, inherited)
+    return Plan(Path(folder, f"fxstack-stage-{os.getuid()}"), release, venv, request.stage_data)
 
 
-def redirect(launch: Launch, release: Release, root: Path) -> Launch:
-    """The same launch, with the wrapper, the program and the search paths from the copy."""
-    copy = root / archive.name_of(release, root) / archive.inside(release)
-    names = [str(release.path)]
-    if os.path.realpath(release.prefix.current) == os.path.realpath(release.path):
-        names.append(str(release.prefix.current))
-
-    def moved(path: str) -> str:
-        found = (f"{copy}{path[len(name) :]}" for name in names if f"{path}/".startswith(name + "/"))
-        return next(found, path)
-
+def redirect(launch: Launch, release: Release, staged: Plan) -> Launch:
+    """The same launch, with the wrapper, the program, its data and the search paths from the copies."""
     words = list(launch.command)
-    wrapper = words.index("fxstack._runtime.launch.rank")
+    wrapper = words.index(_WRAPPER)
     pythons = [at for at, word in enumerate(words[:wrapper]) if word.startswith(f"{release.path}/bin/python")]
     for index in (*pythons, wrapper + 1):
-        words[index] = moved(words[index])
-    settings = {name: ":".join(map(moved, value.split(":"))) for name, value in launch.settings.items()}
-    environment = {**launch.environment, **settings}
-    return dataclasses.replace(launch, command=words, settings=settings, environment=environment)
+        words[index] = staged.moved(words[index])
+    words[wrapper + 2 :] = map(staged.moved_argument, words[wrapper + 2 :])
+    settings = {name: staged.moved(value) for name, value in launch.settings.items()}
+    data = {"FXSTACK_STAGED_DATA": ":".join(staged.data.values())} if staged.data else {}
+    return dataclasses.replace(
+        launch,
+        command=words,
+        settings=settings,
+        environment={**launch.environment, **settings},
+        users={**launch.users, **data},
+    )
 
 
-def spread(launch: Launch, release: Release, root: Path, inherited: Mapping[str, str]) -> None:
-    """Returns once every node has the copy. A node keeps it for later jobs."""
-    file = archive.cached(release, root)
-    try:
-        _send(launch, release, root, file, inherited)
-    except FxstackError:
-        with contextlib.suppress(OSError):  # LLIO may refuse for a while after a transfer
-            delete(file)  # it may be the cause
-        raise
+def spread(launch: Launch, release: Release, staged: Plan, inherited: Mapping[str, str]) -> None:
+    """Returns once every node has the copies. A node keeps them for later jobs."""
+    for copy in staged.copies:
+        file = archive.cached(copy, staged)
+        try:
+            _send(launch, release, staged.root, copy, file, inherited)
+        except FxstackError as error:
+            room = f"{file.stat().st_size / 2**30:.1f} GiB"
+            with contextlib.suppress(OSError):  # LLIO may refuse for a while after a transfer
+                delete(file)  # it may be the cause
+            raise FxstackError(
+                f"The {copy.what} could not be staged on {error}\n"
+                f"Give --stage-dir a local folder with {room} free for it, or leave out --stage."
+            ) from None
 
 
-def _send(launch: Launch, release: Release, root: Path, file: Path, inherited: Mapping[str, str]) -> None:
-    name, scheduler = archive.name_of(release, root), allocation.scheduler_of(inherited)
+def _send(
+    launch: Launch, release: Release, root: Path, copy: Copy, file: Path, inherited: Mapping[str, str]
+) -> None:
+    name, scheduler = copy.name, allocation.scheduler_of(inherited)
 
     def script(text: str, source: object = "-") -> list[str]:
         return ["/bin/sh", "-c", text, "sh", str(root), name, str(source)]
@@ -141,8 +150,5 @@ def _run(where: str, words: list[str], source: Path = Path(os.devnull)) -> str:
             words, stdin=stdin, capture_output=True, text=True, errors="replace", check=False
         )
     if done.returncode:
-        raise FxstackError(
-            f"The release could not be staged on {where}:\n{tail(done.stderr, 5)}\n"
-            "Give --stage-dir a local folder with 2 GiB free, or leave out --stage."
-        )
+        raise FxstackError(f"{where}:\n{tail(done.stderr, 5)}")
     return done.stdout

@@ -17,7 +17,7 @@ from fxstack._core.own_release import Release
 from fxstack._core.process import attempt, clean_environment, search_path, tail
 from fxstack._runtime.launch import deadline, diagnosis, environment, job, logs, signals
 from fxstack._runtime.launch.console import Console
-from fxstack._runtime.launch.request import GRACE_SECONDS, Request
+from fxstack._runtime.launch.request import GRACE_SECONDS, STALL_SECONDS, Request
 from fxstack._runtime.launch.watch import ENVIRONMENT, Watch
 from fxstack._scheduler import batch, job_status
 
@@ -119,6 +119,8 @@ def _options(request: Request) -> list[str]:
         f"--retries={request.retries}": request.retries,
         "--stage": request.stage,
         f"--stage-dir={request.stage_dir}": request.stage_dir,
+        **{f"--stage-data={folder}": True for folder in request.stage_data},
+        f"--stall-timeout={request.stall_timeout}s": request.stall_timeout != STALL_SECONDS,
     }
     return [option for option, wanted in chosen.items() if wanted]
 
@@ -160,7 +162,7 @@ def _submit_until_done(watch: Watch, submission: Submission, saved: bytes, retri
         code = watch.exit_status(patient=not status.cause and not watch.ending)
         if code == 0:
             return 0
-        failure = read_record(folder / job.RESULT).get("failure") or {}
+        failure = read_record(folder / logs.RESULT).get("failure") or {}
         # It stops itself ahead of the scheduler, which then sees only that it failed.
         cause = status.cause or (job_status.TIME if failure.get("cause") == diagnosis.TIME else "")
         if cause:
@@ -172,7 +174,7 @@ def _submit_until_done(watch: Watch, submission: Submission, saved: bytes, retri
             console.say(f"Job {number} left no status. Do its nodes see {folder}?\n{tail(said)}".strip())
         if watch.ending or cause not in _WORTH_ANOTHER or max(count, job.attempts_in(folder)) > retries:
             break
-        for stale in [folder / "status", folder / job.RESULT, *folder.glob("*.stats")]:
+        for stale in [folder / "status", folder / logs.RESULT, *folder.glob("*.stats")]:
             with contextlib.suppress(FileNotFoundError):  # they would speak for the next job
                 stale.rename(folder / f"{stale.name}.{number}")
     return 2 if code == 2 else 1

@@ -34,8 +34,8 @@ def folder(package: str = "official") -> Path:
         if (prefix / SAMPLE_CODE / package).is_dir():
             return prefix / SAMPLE_CODE
     raise BadInputError(
-        f"{release.path.name} lacks the samples' package `{package}`. Give its stack the `sample_packages` "
-        "of a shipped one, run `fxstack lock`, and deploy it."
+        f"{release.path.name} cannot run this sample: it lacks the package `{package}`, which needs Keras 2. "
+        "Use a release of tf2.20, or of a stack that has its `sample_packages`."
     )
 
 

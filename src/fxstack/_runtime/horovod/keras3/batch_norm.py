@@ -52,7 +52,12 @@ def convert_on_first_use(keras2_class: Any) -> None:
 
     It becomes a layer of Keras 3 when a model of Keras 3 takes it, or when it is called on such a tensor.
     """
-    initialize, call, add, track = keras2_class.__init__, keras2_class.__call__, keras.Sequential.add, Tracker.track
+    initialize, call, add, track = (
+        keras2_class.__init__,
+        keras2_class.__call__,
+        keras.Sequential.add,
+        Tracker.track,
+    )
 
     def converted(value: Any) -> Any:
         if type(value) is keras2_class:
