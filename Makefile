@@ -83,8 +83,9 @@ test-spack-builds: lab-image
 	@test -n "$(SPACK_ROOT)" || { echo "Set SPACK_ROOT: see docs/testing.md." >&2; exit 1; }
 	$(TOGETHER) --jobs=2 spack-builds $(SPACK_SCENARIOS:%=molecule-%)
 
+# Spack would take make's job server from MAKEFLAGS, though its descriptors are closed.
 spack-builds: setup
-	pytest tests/spack -m builds
+	MAKEFLAGS= pytest tests/spack -m builds
 
 test-emulated: setup
 	pytest tests/emulation

@@ -55,7 +55,7 @@ def main() -> None:
         plain2, horovod2, plain3, horovod3 = (1000 * statistics.median(each) for each in zip(*rounds))
         if hvd.rank() == 0:
             print(
-                f"{name}: Keras 2 {plain2:.1f} ms alone and {horovod2:.1f} with Horovod; Keras 3 {plain3:.1f} "
+                f"{name}: Keras 2 {plain2:.1f} ms alone, {horovod2:.1f} with Horovod; Keras 3 {plain3:.1f} "
                 f"and {horovod3:.1f}. Beyond Keras's own difference, Keras 3 takes "
                 f"{(horovod3 - (plain3 - plain2)) / horovod2:.3f} times Keras 2's step.",
                 flush=True,

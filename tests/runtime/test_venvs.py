@@ -80,7 +80,8 @@ def test_a_job_takes_the_active_venv_and_stages_it_anew_when_it_changes(user: Us
 def test_an_upgrade_says_what_no_longer_fits(user: User, releases, by_hand: bool) -> None:
     if by_hand:
         recipe = """"$R/bin/python" -m venv --without-pip "$V"; P=$(cd "$R"; echo lib/*/site-packages)
-            echo "import site; site.addsitedir('$R/$P')" >"$V/$P/release.pth"; "$V/bin/python" -m pip install mine"""
+            echo "import site; site.addsitedir('$R/$P')" >"$V/$P/release.pth"
+            "$V/bin/python" -m pip install mine"""
         assert shell(user, recipe, releases["old"]).returncode == 0
     else:
         made(user, releases["old"])

@@ -54,6 +54,14 @@ def architecture(node):
     return {**node["arch"], "target": target["name"] if isinstance(target, dict) else target}
 
 
+def test_the_newest_stack_takes_the_wheel_and_the_shared_kernels(fx700):
+    file = fx700.clone / "stacks/tf2.22/spack.yaml"
+    file.write_text(file.read_text().replace("stack=tf2.22", "stack=tf2.22 target=a64fx os=rhel8 %gcc"))
+    nodes = solve(fx700, "tf2.22")
+    assert (nodes["fx-tensorflow-wheel"]["version"], "fx-kernels" in nodes) == ("2.22.1", True)
+    assert "has no source" in fx700.refusal("spec", "fxstack stack=tf2.22 ~wheel")
+
+
 def test_tf2_2_has_the_manuals_versions(vendor):
     manual = {
         "fx-python": "3.8.2",

@@ -107,8 +107,9 @@ def test_groups_of_variables_whose_names_are_equal():
 
 def test_apply_without_variables_and_local_layers():
     model, (words, targets) = make_model(), next(batches(1))
-    partial = importlib.import_module("horovod.keras").PartialDistributedOptimizer
-    optimizer = partial(keras.optimizers.SGD(0.1), local_layers=[model.layers[-2]])
+    optimizer = hvd.DistributedOptimizer(keras.optimizers.SGD(0.1))
+    for weight in model.layers[-2].weights:
+        optimizer.register_local_var(weight)
     optimizer.build(model.trainable_variables)
     for tape_of in (lambda tape: tape, lambda tape: hvd.PartialDistributedGradientTape(tape, local_layers=model.layers[-2])):
         with tf.GradientTape() as tape:

@@ -43,9 +43,9 @@ class FxSamples(StackPythonPackage):
         compiled_depends_on(f"fx-{_name}", when="~wheel")
     for _stack in _STACKS:
         # What a protoc generates needs a run-time library that is no older.
-        _runtime = _stack.locked(_stack.platforms[0])
-        _newest = next(entry["version"] for entry in _runtime if entry["name"] == "protobuf")
-        depends_on(f"protobuf@3.12:{_newest}", when=_stack.when, type="build")
+        for _entry in _stack.locked(_stack.platforms[0]):
+            if _entry["name"] == "protobuf":
+                depends_on(f"protobuf@3.12:{_entry['version']}", when=_stack.when, type="build")
 
     import_modules = ("pyonmttok", "tensorflow_addons")
 

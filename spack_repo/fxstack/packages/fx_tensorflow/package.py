@@ -67,7 +67,7 @@ class FxTensorflow(StackBazelPackage):
                 depends_on(f"fx-{_name} {_when} %fj", when=_when)
             for _name in ("numpy", "scipy", "h5py", "grpcio", "sdists"):
                 depends_on(f"fx-{_name} {_when}", when=_when, type=("build", "run"))
-        else:
+        elif _stack.source("tensorflow"):
             depends_on("patchelf", when=_when, type="build")
             upstream.tensorflow_patches(_stack)
             if _stack.tensorflow >= (2, 19):  # as in Spack's own builds for aarch64

@@ -25,6 +25,7 @@ from fxstack._runtime.accept.network import jobs as network_jobs
 from fxstack._runtime.accept.network import probe
 from fxstack._runtime.launch import allocation, signals
 from fxstack._runtime.launch.environment import of_rank
+from fxstack._runtime.launch.logs import RESULT
 
 MARK = "FXSTACK-ACCEPT "
 _LOG_BYTES = 64 << 20
@@ -88,7 +89,7 @@ class _Node:
         if self.stopping or not status:
             delete(logs)
             return output, {"error": "The run was interrupted."} if status else {}, None
-        failures = filter(None, (read_record(file)["failure"] for file in logs.glob(f"*/{logs.RESULT}")))
+        failures = filter(None, (read_record(file)["failure"] for file in logs.glob(f"*/{RESULT}")))
         last = errors.rpartition("\n")[2] or f"It ended with status {status}."
         failure: Json = next(failures, {"text": last, "cause": None, "rank": None})
         with contextlib.suppress(OSError):

@@ -50,7 +50,7 @@ def main() -> None:
     if resumes:
         print(f"Resuming after step {done}")
 
-    def save(*_: object) -> None:
+    def save(epoch: int, logs: object) -> None:
         if is_first:  # by way of another name, so that a kill leaves the last checkpoint whole
             unfinished = options.checkpoint.with_suffix(".unfinished.keras")
             model.save(unfinished)
@@ -59,7 +59,7 @@ def main() -> None:
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
 
-    def stop_if_told(*_: object) -> None:
+    def stop_if_told(batch: int, logs: object) -> None:
         if signals:
             model.stop_training = True  # all ranks then end the epoch at the same step, and it is saved
 

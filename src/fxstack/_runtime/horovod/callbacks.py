@@ -68,9 +68,8 @@ def accept_local_variables(module: Any) -> None:
     cls.__init__ = converting
 
 
-def accept_local_layers(module: Any, name: str, register: str) -> None:
-    """For a function that asks for layers of tf.keras, and then registers their weights as local."""
-    make = getattr(module, name)
+def taking_local_layers(make: Callable[..., Any]) -> Callable[..., Any]:
+    """For PartialDistributedGradientTape, which asks for layers of tf.keras."""
     signature = inspect.signature(make)
 
     @functools.wraps(make)
@@ -82,7 +81,7 @@ def accept_local_layers(module: Any, name: str, register: str) -> None:
         call.arguments["local_layers"] = None
         made = make(*call.args, **call.kwargs)
         for weight in (weight for layer in layers for weight in layer.trainable_weights):
-            getattr(made, register)(weight)
+            made.register_local_source(weight)
         return made
 
-    setattr(module, name, registering)
+    return registering

@@ -35,13 +35,7 @@ def _install_for_keras3(keras: Any) -> None:
     from .keras3 import hooks
 
     hooks.install()
-    callbacks.accept_local_layers(hvd, "PartialDistributedGradientTape", "register_local_source")
+    hvd.PartialDistributedGradientTape = callbacks.taking_local_layers(hvd.PartialDistributedGradientTape)
     register_post_import_hook(callbacks.serve_keras3, "horovod._keras.callbacks")
     for package in ("horovod.keras", "horovod.tensorflow.keras"):
         register_post_import_hook(callbacks.accept_local_variables, f"{package}.callbacks")
-    register_post_import_hook(
-        lambda module: callbacks.accept_local_layers(
-            module, "PartialDistributedOptimizer", "register_local_var"
-        ),
-        "horovod.keras",
-    )

@@ -56,7 +56,7 @@ def ask(folder: Path) -> str:
 
 def has_ended(folder: Path) -> bool:
     """The result is written after each attempt, so a job that goes on has a later one."""
-    return read_record(folder / logs.RESULT).get("attempts", 0) >= len(list(folder.glob("attempt-*")))
+    return int(read_record(folder / logs.RESULT).get("attempts", 0)) >= len(list(folder.glob("attempt-*")))
 
 
 def latest_running() -> Path:

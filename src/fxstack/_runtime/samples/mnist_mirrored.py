@@ -18,7 +18,7 @@ from fxstack._core.files import Json
 from fxstack._runtime.samples.communicators import Communicator, HorovodCommunicator
 from fxstack._runtime.samples.images import Images, scaled, totals
 from fxstack._runtime.samples.job import Job
-from fxstack._runtime.samples.training import Training
+from fxstack._runtime.samples.training import Training, state_of
 
 
 def run(job: Job) -> Json:
@@ -44,7 +44,8 @@ def train(job: Job, comm: Communicator, name: str, strategy: Any) -> Json:
     with strategy.scope():  # variables made in here are mirrored
         model = tf.keras.Sequential(
             [
-                layers.Flatten(input_shape=(28, 28)),
+                tf.keras.Input((28, 28)),
+                layers.Flatten(),
                 layers.Dense(128, activation="relu", kernel_initializer=start[0]),
                 layers.Dropout(job.values["dropout"]),
                 layers.Dense(10, kernel_initializer=start[1]),
@@ -67,7 +68,7 @@ def train(job: Job, comm: Communicator, name: str, strategy: Any) -> Json:
         return mean_of_ranks(strategy.reduce(tf.distribute.ReduceOp.SUM, each, axis=None))
 
     compiled_step = tf.function(train_step).get_concrete_function()  # this also makes Adam's variables
-    variables = [*model.weights, *optimizer.variables()]
+    variables = [*model.weights, *state_of(optimizer)]
     training.track(variables)
     comm.broadcast(variables)
 

@@ -20,7 +20,7 @@ from fxstack._core.files import Json
 from fxstack._runtime.samples.communicators import StrategyCommunicator
 from fxstack._runtime.samples.images import Images, scaled, totals
 from fxstack._runtime.samples.job import Job
-from fxstack._runtime.samples.training import Training
+from fxstack._runtime.samples.training import Training, state_of
 
 # In TensorFlow 2.2 the strategy is still experimental.
 api = tf.distribute if hasattr(tf.distribute, "MultiWorkerMirroredStrategy") else tf.distribute.experimental
@@ -62,7 +62,7 @@ def run(job: Job) -> Json:
         return strategy.run(worker_step, next(batches))
 
     compiled_step = tf.function(train_step).get_concrete_function()  # this also makes Adam's variables
-    variables = [*model.weights, *optimizer.variables()]
+    variables = [*model.weights, *state_of(optimizer)]
     training.track(variables)  # worker 0 loads its last checkpoint, if it has one
     comm.broadcast(variables)
 
@@ -78,7 +78,8 @@ def network(seed: int) -> Any:
     start = [tf.keras.initializers.GlorotUniform(seed + layer) for layer in (1, 2, 3)]
     return tf.keras.Sequential(
         [
-            layers.Reshape((28, 28, 1), input_shape=(28, 28)),
+            tf.keras.Input((28, 28)),
+            layers.Reshape((28, 28, 1)),
             layers.Conv2D(16, 3, activation="relu", kernel_initializer=start[0]),
             layers.MaxPooling2D(),
             layers.Flatten(),

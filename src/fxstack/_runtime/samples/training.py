@@ -22,6 +22,11 @@ from fxstack._runtime.samples.progress import Meter, Progress, say
 _LOG_POINTS = 200  # of each curve in TensorBoard
 
 
+def state_of(optimizer: Any) -> list[Any]:
+    """Keras 2 has a method for it, and Keras 3 a list."""
+    return list(optimizer.variables() if callable(optimizer.variables) else optimizer.variables)
+
+
 class Training:
     """One run of a job. Every rank makes the same calls: track, record in each of steps, finish."""
 

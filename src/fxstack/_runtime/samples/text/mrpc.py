@@ -95,7 +95,7 @@ def chosen(values: Json, deployed: Path, ranks: int) -> tuple[Pairs, int]:
 
 
 def load(values: Json, deployed: Path, ranks: int) -> Input:
+    garden.folder()
     pairs, per_epoch = chosen(values, deployed, ranks)
     content = (pairs, wordpiece.tokenizer(deployed), wordpiece.first_weights(values, deployed))
-    garden.folder()
     return Input(content, values["steps"] or per_epoch, per_epoch)

@@ -118,7 +118,7 @@ class Examples:
 
 
 def load(values: Json, deployed: Path, ranks: int) -> Input:
+    garden.folder()
     examples = Examples(read(values["data"], deployed), wordpiece.tokenizer(deployed), values["length"])
     weights, step_takes = wordpiece.first_weights(values, deployed), values["batch"] * ranks
-    garden.folder()
     return Input((examples, weights), values["steps"], examples.in_epoch(step_takes) // step_takes)

@@ -90,6 +90,7 @@ def batches(pairs: list[Pair], tokens: int, seed: int, epoch: int) -> list[list[
 
 
 def load(values: Json, deployed: Path, ranks: int) -> Input:
+    garden.folder("opennmt")
     corpus = read(values["data"], deployed)
     count = len(batches(corpus.train, values["batch"], 0, 0))
     if count < ranks:
@@ -97,5 +98,4 @@ def load(values: Json, deployed: Path, ranks: int) -> Input:
             f"The {len(corpus.train)} pairs make {count} batches, too few for {ranks} ranks. "
             "Lower --batch, or give more --data."
         )
-    garden.folder("opennmt")
     return Input(corpus, values["steps"], count // ranks)
