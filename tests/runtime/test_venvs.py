@@ -76,6 +76,17 @@ def test_a_job_takes_the_active_venv_and_stages_it_anew_when_it_changes(user: Us
     assert (len(copies), len(list(user.home.glob(".cache/fxstack/stage/*.tar")))) == (2, 2)
 
 
+def test_a_venv_on_another_release_runs_where_it_is(user: User, releases) -> None:
+    venv = made(user, releases["old"])
+    done = shell(
+        user, '"$R/bin/fxstack" run --stage-dir="$TMPDIR" -- "$V/bin/python" -c "$SHOW"', releases["new"]
+    )
+    assert (done.stdout.splitlines()[0], "is not staged, since it is on old" in done.stderr) == (
+        str(venv),
+        True,
+    )
+
+
 @pytest.mark.parametrize("by_hand", [False, True])
 def test_an_upgrade_says_what_no_longer_fits(user: User, releases, by_hand: bool) -> None:
     if by_hand:

@@ -12,7 +12,6 @@ from fxstack._core.errors import BadInputError
 from fxstack._core.files import children, fingerprint
 from fxstack._core.own_release import STAGED_FROM, Release
 from fxstack._core.prefix import MANIFEST
-from fxstack._runtime import venvs
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Plan:
         if os.path.realpath(release.prefix.current) == os.path.realpath(release.path):
             self._moves[str(release.prefix.current)] = self._moves[str(release.path)]
         if venv:
-            self.copies.append(_of_venv(venv, release, self.copies[0].name))
+            self.copies.append(_of_venv(venv, self.copies[0].name))
             self._moves.update(self._targets(self.copies[-1]))
         self.data: dict[str, str] = {}  # each folder without links, and its copy
         for folder in data:
@@ -82,13 +81,7 @@ def _of_release(release: Release, root: Path) -> Copy:
     )
 
 
-def _of_venv(venv: Path, release: Release, release_copy: str) -> Copy:
-    base = venvs.release_of(venv)
-    if os.path.realpath(str(base)) != os.path.realpath(release.path):
-        raise BadInputError(
-            f"{venv} is on {base}, but this fxstack is that of {release.path}. Use {base}/bin/fxstack, "
-            f"or move the venv: fxstack venv --upgrade {venv}"
-        )
+def _of_venv(venv: Path, release_copy: str) -> Copy:
     name = fingerprint([str(venv), release_copy, _listing(venv)])
     return Copy(
         "venv", fingerprint([str(venv), release_copy]), name, {venv: Path("venv")}, _naming_folders(venv)

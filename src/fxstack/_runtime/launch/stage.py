@@ -19,7 +19,7 @@ from fxstack._core.own_release import Release
 from fxstack._core.process import attempt, tail
 from fxstack._node.system.job_keys import ssh_options
 from fxstack._runtime import venvs
-from fxstack._runtime.launch import allocation, archive, network
+from fxstack._runtime.launch import allocation, archive, logs, network
 from fxstack._runtime.launch.command import Launch
 from fxstack._runtime.launch.copies import Copy, Plan
 from fxstack._runtime.launch.request import Request
@@ -60,6 +60,10 @@ def plan(launch: Launch, release: Release, request: Request, inherited: Mapping[
         raise BadInputError(f"--stage-dir is {folder!r}. Give a full path without spaces or symbols.")
     of_program = Path(launch.command[launch.command.index(_WRAPPER) + 1]).parent.parent
     venv = of_program if venvs.release_of(of_program) else venvs.active(release, inherited)
+    base = venv and venvs.release_of(venv)
+    if base and os.path.realpath(base) != os.path.realpath(release.path):
+        logs.say(f"{venv} is not staged, since it is on {base.name}. To stage it, run {base}/bin/fxstack.")
+        venv = None
     return Plan(Path(folder, f"fxstack-stage-{os.getuid()}"), release, venv, request.stage_data)
 
 
