@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 import signal
@@ -29,7 +30,7 @@ class Observer:
     """Both files are in memory, and are named through /proc so that they pass a shell script's programs."""
 
     def __init__(self) -> None:
-        self._record, self._backtrace = os.memfd_create("waits"), os.memfd_create("backtrace")
+        self._record, self._backtrace = _file_in_memory(), _file_in_memory()
         os.ftruncate(self._record, _FIELDS.size)
         self.variables = {
             "HOROVOD_WAIT_RECORD": f"/proc/{os.getpid()}/fd/{self._record}",
@@ -67,6 +68,13 @@ class Observer:
             "is stuck in the kernel, as on a file system that hangs" if _state(pid) == "D" else "is silent"
         )
         return "\n".join(reversed(frames)) or f"  Its process {pid} {where}."
+
+
+def _file_in_memory() -> int:
+    """A Python that was built on an older system, as conda's is, has no os.memfd_create."""
+    descriptor = int(ctypes.CDLL(None).memfd_create(b"fxstack", 0))
+    os.set_inheritable(descriptor, False)
+    return descriptor
 
 
 def _state(pid: int) -> str:
