@@ -154,7 +154,7 @@ def case_problems(case, one, several):
 
 def keras_problems(seed, fitted, folder):
     (weights, answers), ran = fitted
-    yield wrong_kernels(ran, compare_keras.OPS)
+    yield wrong_kernels(ran, compare_keras.ops())
     yield difference(weights, compare_keras.fit(seed)[0], 1e-4)
     yield difference(answers, compare_keras.answers_of_saved(seed, folder / "model"))
 

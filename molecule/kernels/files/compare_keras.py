@@ -7,14 +7,17 @@ OPS = (
     "Conv2D",
     "Conv2DBackpropInput",
     "Conv2DBackpropFilter",
-    "FusedBatchNormV3",
-    "FusedBatchNormGradV3",
     "MaxPool",
     "MaxPoolGrad",
     "Einsum",
     "Softmax",
     "MatMul",
 )
+
+
+def ops():
+    """Keras 3 writes batch normalization out as plain arithmetic."""
+    return OPS if hasattr(tf.keras, "ops") else (*OPS, "FusedBatchNormV3", "FusedBatchNormGradV3")
 
 
 def import_keras():
