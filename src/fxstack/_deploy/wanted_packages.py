@@ -62,7 +62,7 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
 def compiles(context: Context) -> bool:
     """A new release may need nothing that the cache or the bundle lacks."""
     platform = context.platform
-    if context.node["spack"] or not context.is_ready():
+    if context.node["spack"] or platform["unready"] or platform["conflicts"]:
         return True
     keys = [platform["horovod_key"], *filter(None, [platform["kernels_key"]])]
     return platform["python_pending"] or not all(wheel_provider.is_built(context, key) for key in keys)
