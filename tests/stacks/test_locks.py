@@ -389,6 +389,11 @@ def test_a_sites_packages_are_locked_beside_its_inventory_and_the_stack_stays(ex
     assert extend(" tables", "tables") == (stack, "")
 
 
+def test_the_run_after_a_check_still_says_what_it_locks(extend):
+    assert "added tables 1.0" in extend("tables", dry_run=True)[1]
+    assert "added tables 1.0" in extend("tables")[1]
+
+
 def test_another_controller_takes_that_lock_and_asks_no_index(extend, server):
     first, _ = extend("tables")
     server.routes.clear()

@@ -113,7 +113,7 @@ def test_the_way_a_file_was_saved_does_not_change_the_stack(stack_folder: Path, 
         ("- pip\n", "- --pre\n", "must be a requirement"),
         ("- pip\n", "- pip @ file:///pip.whl\n", "must be a requirement"),
         ("- pip\n", "- pip: 24\n", "not a list or mapping"),
-        ("keras-2.patch", "keras2.patch", "Did you mean patches/horovod-keras-2.patch?"),
+        ("keras-2.patch", "keras2.patch", "Did you mean shared/patches/horovod-keras-2.patch?"),
         ("NO_GCE_CHECK", "NO-GCE-CHECK", "is not a name for an environment variable"),
         ("format: 1", "format: one", "format must be a whole number"),
     ],
@@ -155,3 +155,15 @@ def test_optional_keys_may_be_left_out_or_empty(stack_folder: Path) -> None:
     file.write_text(file.read_text().partition("  patches:")[0] + "  patches:\n")
     stack = stacks.find(str(stack_folder))
     assert (stack.horovod_patches, stack.environment) == ([], {})
+
+
+def test_a_copy_takes_the_shared_files_unless_it_has_its_own(stack_folder: Path, tmp_path: Path) -> None:
+    own = write(stack_folder / "shared/patches/horovod-job-key.patch", "changed")
+    stack = stacks.find(str(stack_folder))
+    assert [patch for patch in stack.horovod_patches if stacks.SHARED not in patch.parents] == [own]
+    stack.copy_to(tmp_path / "carried")
+    carried = stacks.find(str(tmp_path / "carried"))
+    assert all(carried.folder in file.parents for file in (*carried.horovod_patches, carried.kernels))
+    assert {name: file.read_bytes() for name, file in carried.files().items()} == {
+        name: file.read_bytes() for name, file in stack.files().items()
+    }

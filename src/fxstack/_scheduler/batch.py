@@ -26,7 +26,7 @@ from fxstack._core.files import (
     write_atomically,
     write_record,
 )
-from fxstack._core.mounts import mount_of
+from fxstack._core.mounts import mount_of, table
 from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt, clean_environment, search_path, tail
 from fxstack._scheduler import job_status, pjm, slurm
@@ -131,8 +131,7 @@ def refresh(prefix: Prefix) -> None:
 
 
 def file_system(folder: Path) -> str:
-    mounts = _read(Path("/proc/self/mounts")).decode("utf-8", "replace")
-    return str(mount_of(os.path.realpath(folder), mounts)["fs"])
+    return str(mount_of(os.path.realpath(folder), table())["fs"])
 
 
 def scheduler_named(executor: str) -> Any:

@@ -63,10 +63,18 @@ def extended(stack: stacks.Stack, packages: list[str], arch: str, provider: str,
 
     with locked(parent / ".lock"):  # every host asks, and one of them resolves
         made = place()
-        if not made.is_dir():
+        before, is_new = (
+            locks.versions(site_lock) or locks.versions(locks.path(stack, arch)),
+            not made.is_dir(),
+        )
+        if is_new:
             with tempfile.TemporaryDirectory(dir=parent) as scratch:
                 _write(stack, packages, arch, site, site_lock, Path(scratch, "stack", stack.name))
                 Path(scratch, "stack").rename(made.parent)
+        # Also when the cache has it from a check or another inventory. A check says it for one host only.
+        changes = locks.changes(before, locks.versions(made / site_lock.name))
+        if changes and (is_new or not site.dry_run):
+            site.say(f"Locked {', '.join(packages)} for {stack.name} on {arch}: {', '.join(changes)}")
         if not site.dry_run:
             site_lock.parent.mkdir(parents=True, exist_ok=True)
             if write_atomically(site_lock, (made / site_lock.name).read_bytes()):
@@ -90,5 +98,3 @@ def _write(base: stacks.Stack, packages: list[str], arch: str, site: Site, site_
     in_base, in_site = locks.versions(locks.path(base, arch)), locks.versions(site_lock)
     wheels = resolve.wheels(stack, arch, site.index, {**in_site, **in_base})
     locks.write(stack, arch, locks.Lock([*wheels, *of_base.used_for("sample", "source")]), base=base_key)
-    changes = locks.changes(in_site or in_base, locks.versions(locks.path(stack, arch)))
-    site.say(f"Locked {', '.join(packages)} for {stack.name} on {arch}: {', '.join(changes) or 'no change'}")

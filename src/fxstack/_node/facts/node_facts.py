@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Dict, List, Optional, Tuple
 
 from fxstack._core.files import Json
-from fxstack._core.mounts import lacks_locks, mount_of
+from fxstack._core.mounts import lacks_locks, mount_of, table
 from fxstack._core.os_release import parse_os_release
 from fxstack._core.prefix import Prefix
 from fxstack._core.process import attempt, output_of, search_path
@@ -30,7 +30,7 @@ def facts(
     mpi_root: str = "",
     spack: Optional[SpackSettings] = None,
 ) -> Facts:
-    mounts = _read("/proc/self/mounts")
+    mounts = table()
     user = _job_user(job_user, mounts)
     folders = {"prefix": str(prefix.root), "build": build_dir, "temp": os.environ.get("TMPDIR") or "/tmp"}  # noqa: S108
     memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
