@@ -10,8 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from fxlab.controller import REPOSITORY
 from fxlab.engine import find_engine
-from fxlab.settings import REPOSITORY, Lab
+from fxlab.settings import Lab
 
 sys.path.insert(0, str(REPOSITORY / "molecule/venv/tests"))
 from horovod_checks import failures, two_ranks
@@ -38,12 +39,12 @@ def newest(controller):
 def alice(node):
     """Runs a script in her folder on the shared file system, with the controller's way to the registries."""
     lab, login = Lab.from_environment(), node("cn1", user="alice")
-    login.check_output("mkdir /shared/alice")
+    login.check_output("mkdir -p /shared/alice")
     for file in FILES.glob("*.py"):
         find_engine(lab)("cp", file, f"{lab.container('cn1')}:/shared/alice/")
     certificates = os.path.realpath(ssl.get_default_verify_paths().cafile)
     find_engine(lab)("cp", certificates, f"{lab.container('cn1')}:/shared/alice/ca.pem")
-    node("cn1").check_output("chmod a+r /shared/alice/*")
+    node("cn1").check_output("chmod a+r /shared/alice/*.p*")
     variables = dict.fromkeys(("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"), "/shared/alice/ca.pem")
     variables.update({name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")})
     variables.update(HF_HOME="/shared/alice/hub", FXSTACK_OVERSUBSCRIBE="1", PIP_NO_CACHE_DIR="1")
