@@ -4,6 +4,7 @@ import os
 import time
 
 import horovod.tensorflow as hvd
+import tensorflow as tf
 
 
 def read_batch(step):
@@ -14,4 +15,4 @@ def read_batch(step):
 hvd.init()
 for step in range(20):
     read_batch(step)
-    hvd.allreduce(1.0 * step)
+    hvd.allreduce(tf.ones(4))

@@ -59,7 +59,7 @@ def alice(node):
 
 
 def test_a_stalled_rank_is_named_and_its_retry_says_where_the_time_went(alice):
-    said = alice(f"{ON_BOTH} --stall-timeout 20s --retries 1 -- python hang.py").stderr
+    said = alice(f"{ON_BOTH} --stall-timeout 20s --grace 3s --retries 1 -- python hang.py").stderr
     waits = re.findall(r"(?s)Stalled: rank 1 on cn2\. The others .*? for (\d+) s\..*? in read_batch", said)
     assert [int(seconds) <= 21 for seconds in waits] == [True, True], said
     assert re.search(r"waited for \d+%, most for rank 1 on cn2, .*\n$", said), said
@@ -67,10 +67,10 @@ def test_a_stalled_rank_is_named_and_its_retry_says_where_the_time_went(alice):
 
 def test_the_example_saves_on_a_signal_and_resumes_after_a_kill(alice):
     job = f"{ON_BOTH} -- python train.py"
-    script = f"""fxstack example start; cd start; bash -n job.sh
+    script = f"""rm -rf start; fxstack example start; cd start; bash -n job.sh
         {job} --epochs 999 >first & until [ -e checkpoint.keras ]; do kill -0 $!; sleep .2; done
         fxstack backtrace; kill $!; wait
-        {job} --epochs 999 >second & until grep -q accuracy second; do kill -0 $!; sleep .2; done
+        {ON_BOTH} --grace 3s -- python train.py --epochs 999 >second & until grep -q accuracy second; do kill -0 $!; sleep .2; done
         pkill -KILL -f '^[^ ]*python train.py'; wait
         {job} --epochs $(($(grep -o 'Epoch [0-9]*' second | tail -1 | cut -c7-) + 2)) >third
         cat first second third"""
