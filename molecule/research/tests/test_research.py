@@ -48,6 +48,7 @@ def alice(node):
     variables = dict.fromkeys(("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"), "/shared/alice/ca.pem")
     variables.update({name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")})
     variables.update(HF_HOME="/shared/alice/hub", FXSTACK_OVERSUBSCRIBE="1", PIP_NO_CACHE_DIR="1")
+    variables["OMPI_MCA_mpi_yield_when_idle"] = "1"  # the lab's nodes share their cores
     start = f"cd /shared/alice; export {shlex.join(map('='.join, variables.items()))}; set -e"
 
     def run(script, stack="tf2.20"):
@@ -85,14 +86,15 @@ def test_the_example_saves_on_a_signal_and_resumes_after_a_kill(alice):
 
 @pytest.fixture(scope="module")
 def venv(alice):
-    alice("fxstack venv --kernel mine; mine/bin/pip install -q 'transformers<5'")
+    # Later versions cannot read PyTorch's safetensors into TensorFlow.
+    alice("fxstack venv --kernel mine; mine/bin/pip install -q 'transformers==4.51.*'")
     return ". mine/bin/activate; "
 
 
 def test_the_venvs_kernel_runs_a_notebooks_cell(alice, venv):
-    alice("echo 'import sys, horovod.tensorflow as h; h.init(); print(sys.prefix, h.size())' >cell.py")
+    alice("echo 'import sys, numpy; print(sys.prefix, numpy.__file__)' >cell.py")
     printed = alice("deactivate; mine/bin/jupyter run --kernel fxstack-mine cell.py").stdout
-    assert "/shared/alice/mine 1" in printed
+    assert "/shared/alice/mine /shared/fxstack/" in printed
 
 
 def test_distilbert_fine_tunes_with_equal_weights_from_staged_copies(alice, venv):

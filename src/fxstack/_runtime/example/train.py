@@ -71,6 +71,7 @@ def main() -> None:
     ]
     model.fit(
         shard,
+        shuffle=False,  # the shard does that
         steps_per_epoch=steps,
         initial_epoch=done // steps,
         epochs=options.epochs,
