@@ -18,7 +18,7 @@ sys.path.insert(0, str(REPOSITORY / "molecule/venv/tests"))
 from horovod_checks import failures, two_ranks
 
 FILES = Path(__file__).parents[1] / "files"
-RELEASES = {stack: f"/shared/fxstack/*/releases/{stack}-*" for stack in ("tf2.20", "tf2.22")}
+RELEASES = {"tf2.20": "/shared/fxstack/*/current", "tf2.22": "/shared/fxstack/*/releases/tf2.22-*"}
 ON_BOTH = "fxstack run --hosts cn1,cn2"
 
 
@@ -87,7 +87,7 @@ def test_the_example_saves_on_a_signal_and_resumes_after_a_kill(alice):
 @pytest.fixture(scope="module")
 def venv(alice):
     # Later versions cannot read PyTorch's safetensors into TensorFlow.
-    alice("fxstack venv --kernel mine; mine/bin/pip install -q 'transformers==4.51.*'")
+    alice("rm -rf mine; fxstack venv --kernel mine; mine/bin/pip install -q 'transformers==4.51.*'")
     return ". mine/bin/activate; "
 
 
@@ -108,10 +108,22 @@ def test_the_profiler_tensorboard_and_the_timeline_work_as_the_docs_show(alice, 
     (program,) = re.findall(r"(?s)```python\n(.*?)```", page)
     alice(f"printf %s {shlex.quote(program)} >profiled.py")
     install, run, serve = re.findall(r"(?m)^(?:pip|HOROVOD_TIMELINE|tensorboard)\b.*", page)
-    ask = "curl -sf --retry 90 --retry-connrefused --retry-delay 1 127.0.0.1:6006/data/plugin/profile/runs"
-    printed = alice(f"{venv}{install} -q; {run}; {serve} >/dev/null 2>&1 & {ask}; kill $!").stdout
+    printed = alice(
+        f"{venv}{install} -q; {run}; {serve} >/dev/null 2>&1 & python list_profiles.py; kill $!"
+    ).stdout
     assert re.search(r'\["rank-\d.*", "rank-\d.*"\]', printed), printed
-    assert int(alice("grep -c MPI_ALLREDUCE timeline.json").stdout) > 10
+    assert alice("cat timeline.json").stdout.count("MPI_ALLREDUCE") > 10
+
+
+def test_a_server_on_tensorboards_port_holds_up_no_job(alice, node):
+    listen = "import socket, time; s = socket.create_server(('127.0.0.1', 6006)); print(flush=True); time.sleep(600)"
+    for name in ("cn1", "cn2"):
+        node(name).check_output("setsid -f python3.11 -c %s </dev/null 2>&1 | head -1", listen)
+    try:
+        assert alice(f"{ON_BOTH} --time 1m -- echo ran").stdout == "ran\nran\n"
+    finally:
+        for name in ("cn1", "cn2"):
+            node(name).run("pkill -f 'create_serve[r]'")
 
 
 def test_pytorch_trains_across_nodes(alice):
