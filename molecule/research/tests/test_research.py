@@ -71,7 +71,8 @@ def test_the_example_saves_on_a_signal_and_resumes_after_a_kill(alice):
     script = f"""rm -rf start; fxstack example start; cd start; bash -n job.sh
         {job} --epochs 999 >first & until [ -e checkpoint.keras ]; do kill -0 $!; sleep .2; done
         fxstack backtrace; kill $!; wait
-        {ON_BOTH} --grace 3s -- python train.py --epochs 999 >second & until grep -q accuracy second; do kill -0 $!; sleep .2; done
+        {ON_BOTH} --grace 3s -- python train.py --epochs 999 >second &
+        until grep -q accuracy second; do kill -0 $!; sleep .2; done
         pkill -KILL -f '^[^ ]*python train.py'; wait
         {job} --epochs $(($(grep -o 'Epoch [0-9]*' second | tail -1 | cut -c7-) + 2)) >third
         cat first second third"""
@@ -116,7 +117,8 @@ def test_the_profiler_tensorboard_and_the_timeline_work_as_the_docs_show(alice, 
 
 
 def test_a_server_on_tensorboards_port_holds_up_no_job(alice, node):
-    listen = "import socket, time; s = socket.create_server(('127.0.0.1', 6006)); print(flush=True); time.sleep(600)"
+    listen = "import socket, time; s = socket.create_server(('127.0.0.1', 6006))"
+    listen += "; print(flush=True); time.sleep(600)"
     for name in ("cn1", "cn2"):
         node(name).check_output("setsid -f python3.11 -c %s </dev/null 2>&1 | head -1", listen)
     try:
