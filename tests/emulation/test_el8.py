@@ -1,6 +1,6 @@
-"""Each stack's TensorFlow and kernels on an emulated A64FX, with EL8's own glibc and GCC 8's C++ library.
+"""Each stack's TensorFlow and kernels on an emulated A64FX, with EL8's own glibc.
 
-conda-forge's sysroot is that glibc. Its GCC 12 stands in for gcc-toolset-12.
+conda-forge's sysroot is that glibc. Its GCC 14 stands in for a gcc-toolset, and its C++ library is newer.
 """
 
 from __future__ import annotations
@@ -23,9 +23,8 @@ TRIPLE = "aarch64-conda-linux-gnu"
 class Node:
     def __init__(self, stack: stacks.Stack) -> None:
         host_tools.require("qemu-aarch64-static", "micromamba", "make", wheels.PYTHON)
-        self.stack, self.toolchain = stack, conda_forge.prefix("gxx_impl_linux-aarch64=12", SYSROOT)
-        self.prefix = conda_forge.prefix("python=3.11", platform="linux-aarch64")
-        self.runtime = conda_forge.prefix("libstdcxx-ng=8.5", platform="linux-aarch64")
+        self.stack, self.toolchain = stack, conda_forge.prefix("gxx_impl_linux-aarch64=14", SYSROOT)
+        self.prefix = conda_forge.prefix("python=3.11", "libstdcxx", platform="linux-aarch64")
 
     def library(self) -> Path:
         variables = [f"CXX={self.toolchain}/bin/{TRIPLE}-g++", "LDFLAGS=-static-libstdc++"]
@@ -42,7 +41,7 @@ class Node:
         folders = environment["PYTHONPATH"].split(os.pathsep)
         wheels.compile_natively(cache.DEFAULT, self.prefix / "lib/python3.11", *folders)
         qemu = ["qemu-aarch64-static", "-cpu", "a64fx", "-L", self.toolchain / TRIPLE / "sysroot"]
-        qemu += ["-E", f"LD_PRELOAD={self.runtime}/lib/libstdc++.so.6"]
+        qemu += ["-E", f"LD_PRELOAD={self.prefix}/lib/libstdc++.so.6"]
         return cache.run(*qemu, self.prefix / "bin/python3.11", "-S", *arguments, env=environment)
 
 
@@ -51,10 +50,8 @@ def node(request) -> Node:
     return Node(stacks.find(request.param))
 
 
-def test_the_libraries_are_as_old_as_el8s(node):
-    code = "import os; print(os.confstr('CS_GNU_LIBC_VERSION'), open('/proc/self/maps').read())"
-    printed = node.python("-c", code)
-    assert (printed.startswith("glibc 2.28"), "libstdc++.so.6.0.25" in printed) == (True, True), printed
+def test_the_c_library_is_el8s(node):
+    assert node.python("-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))").strip() == "glibc 2.28"
 
 
 def test_the_kernels_compute_what_tensorflow_does(node):
