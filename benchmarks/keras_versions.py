@@ -35,7 +35,9 @@ def _timer(api: Any, make: Callable[[Any], Any], is_distributed: bool) -> Callab
     model.compile(hvd.DistributedOptimizer(optimizer) if is_distributed else optimizer, "mse")
     batch = tf.random.uniform((_BATCH, *model.input_shape[1:])), tf.random.uniform((_BATCH, 10))
     callbacks = [hvd.callbacks.BroadcastGlobalVariablesCallback(0)] * is_distributed
-    callbacks.append(api.callbacks.LambdaCallback(on_batch_end=lambda *_: times.append(time.perf_counter())))
+    callbacks.append(
+        api.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: times.append(time.perf_counter()))
+    )
 
     def timed() -> float:
         times.clear()

@@ -100,3 +100,10 @@ def secure(certificates: Path) -> Iterator[Server]:
 def squid(certificates: Path) -> Iterator[proxies.Squid]:
     with proxies.squid(certificates) as running:
         yield running
+
+
+@pytest.fixture
+def whole_stack(stack_folder: Path) -> Path:
+    """With its own copy of the shared patches and kernels, to edit."""
+    shutil.copytree(REPO / "stacks/shared", stack_folder / "shared")
+    return stack_folder

@@ -56,15 +56,15 @@ def test_a_stack_without_the_library_refuses_only_the_settings_that_need_it():
     )
 
 
-def test_a_changed_source_is_a_new_library_and_release_but_the_same_horovod(stack_folder):
+def test_a_changed_source_is_a_new_library_and_release_but_the_same_horovod(whole_stack):
     def ids() -> list[str]:
-        arm, x86 = (platform_of(facts(**node), stack=str(stack_folder)) for node in ({}, X86))
+        arm, x86 = (platform_of(facts(**node), stack=str(whole_stack)) for node in ({}, X86))
         return [arm["kernels_key"], arm["release"], arm["horovod_key"], x86["release"]]
 
     before = ids()
-    write(stack_folder / "kernels/Makefile~", "an editor's copy")
+    write(whole_stack / "shared/kernels/Makefile~", "an editor's copy")
     assert ids() == before
-    write(stack_folder / "kernels/more.h", "// more")
+    write(whole_stack / "shared/kernels/more.h", "// more")
     assert [a != b for a, b in zip(before, ids())] == [True, True, False, False]
 
 
@@ -73,11 +73,11 @@ def test_a_changed_source_is_a_new_library_and_release_but_the_same_horovod(stac
     [
         ("../mine/kernels", "inside the stack's"),
         ("/kernels", "inside the stack's"),
-        ("patches", "no Makefile"),
+        ("shared/patches", "no Makefile"),
     ],
 )
 def test_a_wrong_kernels_folder_is_refused(stack_folder, folder, message):
-    edit(stack_folder / "stack.yml", "\nkernels: kernels", f"\nkernels: {folder}")
+    edit(stack_folder / "stack.yml", "\nkernels: shared/kernels", f"\nkernels: {folder}")
     with pytest.raises(BadInputError, match=message):
         stacks.find(str(stack_folder))
 

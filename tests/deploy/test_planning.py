@@ -88,17 +88,17 @@ def test_ids_follow_the_toolchain_and_nothing_else(change: Json, expected: list[
 @pytest.mark.parametrize(
     ("file", "old", "new", "expected"),
     [
-        ("patches/horovod-keras-2.patch", "\n", "\n\n", ["release", "horovod_key"]),
-        ("stack.yml", "    - patches/horovod-keras-2.patch\n", "", ["release", "horovod_key"]),
+        ("shared/patches/horovod-keras-2.patch", "\n", "\n\n", ["release", "horovod_key"]),
+        ("stack.yml", "    - shared/patches/horovod-keras-2.patch\n", "", ["release", "horovod_key"]),
         ("stack.yml", 'KERAS: "1"', 'KERAS: "0"', ["release"]),
         ("stack.yml", "description: ", "# A note.\ndescription: Our ", []),
         ("lock.x86_64.json", '"use": "run"', '"use": "build"', []),
     ],
 )
-def test_ids_follow_the_stack(stack_folder: Path, file: str, old: str, new: str, expected: list[str]) -> None:
-    before = platform_of(facts(), stack=str(stack_folder))
-    edit(stack_folder / file, old, new)
-    assert changed_ids(before, platform_of(facts(), stack=str(stack_folder))) == expected
+def test_ids_follow_the_stack(whole_stack: Path, file: str, old: str, new: str, expected: list[str]) -> None:
+    before = platform_of(facts(), stack=str(whole_stack))
+    edit(whole_stack / file, old, new)
+    assert changed_ids(before, platform_of(facts(), stack=str(whole_stack))) == expected
 
 
 @pytest.mark.parametrize(("name", "rebuilt"), [("numpy", False), ("tensorflow", True), ("horovod", True)])

@@ -75,18 +75,18 @@ def test_each_problem_is_named_before_a_build(check: str, found: Json, words: st
     assert words in finding.finding + finding.fix
 
 
-def test_a_build_is_named_by_its_inputs_and_not_by_its_prefix(stack_folder: Path) -> None:
-    first = plan(node(), stack_folder)["release"]
-    write(stack_folder / "spack.lock", "left by spack install")
-    assert plan(node(paths__prefix__path="/elsewhere"), stack_folder)["release"] == first
+def test_a_build_is_named_by_its_inputs_and_not_by_its_prefix(whole_stack: Path) -> None:
+    first = plan(node(), whole_stack)["release"]
+    write(whole_stack / "spack.lock", "left by spack install")
+    assert plan(node(paths__prefix__path="/elsewhere"), whole_stack)["release"] == first
     others = [
-        plan(node(), stack_folder, spack_variants="+wheel"),
-        plan(node({"fujitsu": FCC}), stack_folder),
-        plan(node(mpis=[FUJITSU_MPI]), stack_folder),
-        plan(node(install__generation=5), stack_folder),
+        plan(node(), whole_stack, spack_variants="+wheel"),
+        plan(node({"fujitsu": FCC}), whole_stack),
+        plan(node(mpis=[FUJITSU_MPI]), whole_stack),
+        plan(node(install__generation=5), whole_stack),
     ]
-    edit(stack_folder / "patches/horovod-keras-2.patch", "---", "A remark.\n---")
-    assert len({first, plan(node(), stack_folder)["release"], *(other["release"] for other in others)}) == 6
+    edit(whole_stack / "shared/patches/horovod-keras-2.patch", "---", "A remark.\n---")
+    assert len({first, plan(node(), whole_stack)["release"], *(other["release"] for other in others)}) == 6
 
 
 def test_without_mpi_the_build_has_gloo_alone() -> None:

@@ -56,7 +56,8 @@ def test_without_mpi_none_is_named(tmp_path: Path) -> None:
 
 def test_both_providers_add_the_same_package_to_horovod(tmp_path: Path) -> None:
     recipe.prepare(source(tmp_path, cmake=True), tmp_path, COMPILER, None, 1, gloo=True)
-    added = {file.name: file.read_text() for file in (tmp_path / "horovod/_fxstack").iterdir()}
+    package = tmp_path / "horovod/_fxstack"
+    added = {str(file.relative_to(package)): file.read_text() for file in package.rglob("*.*")}
     assert added == horovod.additions()
-    assert {"__init__.py", "hooks.py", "job_key.py"} <= set(added)
+    assert {"__init__.py", "hooks.py", "job_key.py", "keras3/hooks.py", "wait_record.h"} <= set(added)
     assert not [name for name, text in added.items() if re.search(r"(?m)^\s*(from|import) fxstack", text)]

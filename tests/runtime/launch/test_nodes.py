@@ -73,7 +73,8 @@ def test_both_nodes_get_the_users_environment_and_folder(user: User, gloo: bool)
         assert not {"PYTHONPATH", "http_proxy", "https_proxy"} & set(variables)
     assert (second["SSH_CLIENT"], "DISPLAY" in second) == ("there", False)
     different = {name for name, _ in first.items() ^ second.items()}
-    own = r"(OMPI|PMIX|PRTE)_\w+|\w+_RANK|TF_CONFIG|SSH_CLIENT|DISPLAY|SHLVL|OLDPWD|_"
+    own = r"(OMPI|PMIX|PRTE)_\w+|\w*RANK|TF_CONFIG|SSH_CLIENT|DISPLAY|SHLVL|OLDPWD|_"
+    own += "|HOROVOD_WAIT_RECORD|FXSTACK_BACKTRACE"
     assert [name for name in different if not re.fullmatch(own, name)] == []
 
 
