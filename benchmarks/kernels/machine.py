@@ -77,14 +77,6 @@ class Machine:
         inputs = [batch, wheels.tensorflow(self.cache, "x86_64").parent.name, *sources]
         return sorted(kept(self.cache, f"traced-{part}", inputs, fill).glob("*.json"))
 
-    def python(self, *arguments: object) -> str:
-        """Run aarch64 Python with the whole stack, on Debian's own qemu."""
-        root, environment = arm_root.ensure(self.cache), wheels.environment(self.cache, "aarch64")
-        folders = environment["PYTHONPATH"].split(os.pathsep)
-        wheels.compile_natively(self.cache, root / "usr/lib/python3.11", *folders)
-        emulator = root / "usr/bin/qemu-aarch64-static"
-        return run(emulator, "-cpu", "a64fx", *_python(root), *arguments, env=environment)
-
     def replay(
         self, calls: Sequence[Path], times: int, library: Path | None, variables: Mapping[str, str]
     ) -> Replay:

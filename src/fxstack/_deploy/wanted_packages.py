@@ -53,7 +53,7 @@ def wanted(context: Context, exists: Callable[[str], bool]) -> dict[str, list[st
     # The plan does not know yet that a new MPI, compiler or Python makes a new release.
     is_new = any(chosen.get(purpose) for purpose in ("mpi-headers", "clang", "python"))
     # Spack counts make, git and a compiler among its own needs, and runs on every node that writes a prefix.
-    runs_spack = bool(settings["spack"]) and (context.can_write or context.is_builder)
+    runs_spack = bool(settings["spack"]) and context.can_write
     if (context.is_builder or runs_spack) and (is_new or context.platform["pending"]):
         chosen["build"] = NAMES[family]["build"] if is_new or compiles(context) else []
     return chosen

@@ -52,10 +52,10 @@ def _is_stale(file: Path) -> bool:
 
 
 def _pack(copy: Copy, plan: Plan, file: Path) -> None:
+    home, inside = next(iter(copy.folders.items()))  # the first holds all files that are rewritten
     texts = {
-        str(place / path.relative_to(folder)): os.fsencode(plan.moved(os.fsdecode(path.read_bytes())))
+        str(inside / path.relative_to(home)): os.fsencode(plan.moved(os.fsdecode(path.read_bytes())))
         for path in copy.rewritten
-        for folder, place in list(copy.folders.items())[:1]
     }
     texts.update({**{str(place): text for place, text in copy.added.items()}, WHOLE: b""})
 

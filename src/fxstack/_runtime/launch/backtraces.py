@@ -39,7 +39,7 @@ def answer(folder: Path, text: str) -> None:
 
 
 def ask(folder: Path) -> str:
-    if not any(folder.glob("attempt-*")):
+    if not logs.attempts_in(folder):
         raise BadInputError(f"{folder} is not the log folder of a job whose ranks have started.")
     delete(folder / _ANSWER)
     (folder / _QUESTION).touch()
@@ -56,7 +56,7 @@ def ask(folder: Path) -> str:
 
 def has_ended(folder: Path) -> bool:
     """The result is written after each attempt, so a job that goes on has a later one."""
-    return int(read_record(folder / logs.RESULT).get("attempts", 0)) >= len(list(folder.glob("attempt-*")))
+    return int(read_record(folder / logs.RESULT).get("attempts", 0)) >= logs.attempts_in(folder)
 
 
 def latest_running() -> Path:

@@ -34,10 +34,6 @@ def working_folders() -> list[str]:
     return [named, real] if os.path.isabs(named) and os.path.realpath(named) == real else [real]
 
 
-def attempts_in(folder: Path | None) -> int:
-    return len(list(folder.glob("attempt-*"))) if folder else 0
-
-
 def check_here(launch: Launch, request: Request) -> None:
     """Other nodes are checked when their wrappers call. This one need not start a thousand to be refused."""
     if launch.local and not launch.by_scheduler:
@@ -86,7 +82,7 @@ def run(launch: Launch, request: Request, folder: Path | None) -> int:
 
 def _attempt_until_done(run: Run, folder: Path | None) -> int:
     console, retries = run.console, run.request.retries
-    number = attempts_in(folder)  # a job that was submitted again counts on
+    number = logs.attempts_in(folder)  # a job that was submitted again counts on
     while True:
         number += 1
         files = logs.Logs(folder / f"attempt-{number}" if folder else None, console.say)

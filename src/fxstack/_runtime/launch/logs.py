@@ -43,6 +43,10 @@ def new_folder(parent: str | None, in_job: bool) -> Path | None:
     return None
 
 
+def attempts_in(folder: Path | None) -> int:
+    return len(list(folder.glob("attempt-*"))) if folder else 0
+
+
 def write(descriptor: int, data: bytes) -> None:
     while data:
         try:

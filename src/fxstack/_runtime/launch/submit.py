@@ -172,7 +172,7 @@ def _submit_until_done(watch: Watch, submission: Submission, saved: bytes, retri
         elif code is None:
             said = "".join(file.read_text(errors="replace") for file in sorted(folder.glob("*.err")))
             console.say(f"Job {number} left no status. Do its nodes see {folder}?\n{tail(said)}".strip())
-        if watch.ending or cause not in _WORTH_ANOTHER or max(count, job.attempts_in(folder)) > retries:
+        if watch.ending or cause not in _WORTH_ANOTHER or max(count, logs.attempts_in(folder)) > retries:
             break
         for stale in [folder / "status", folder / logs.RESULT, *folder.glob("*.stats")]:
             with contextlib.suppress(FileNotFoundError):  # they would speak for the next job
